@@ -1,0 +1,52 @@
+//! A listing of what a file holds.
+
+use std::path::Path;
+
+use hdf5::types::TypeDescriptor;
+use serde::Serialize;
+
+use crate::{Error, Group, Reader, Result};
+
+/// Links may form cycles, and ivlab's own files are far shallower and smaller than this.
+const DEEPEST: usize = 16;
+const MOST_ENTRIES: usize = 100_000;
+
+/// One attribute or array.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// Its place in the file; an attribute's name follows `@`.
+    pub name: String,
+    /// An attribute's value, or an array's type and shape.
+    pub summary: String,
+}
+
+/// Lists every attribute and array of an HDF5 file, without reading the arrays.
+pub fn inspect(path: &Path) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    list(&*Reader::open_plain(path)?, "/", 0, &mut entries).map_err(|error| Error::unreadable(path, error))?;
+    Ok(entries)
+}
+
+fn list(group: &Group, prefix: &str, depth: usize, entries: &mut Vec<Entry>) -> hdf5::Result<()> {
+    if depth > DEEPEST || entries.len() > MOST_ENTRIES {
+        return Err("it is nested too deeply or holds too many entries to be from ivlab".into());
+    }
+    for name in group.inner.attr_names()? {
+        let value = group.read_text(&name).or_else(|_| group.read_number::<f64>(&name).map(|value| value.to_string()));
+        entries.push(Entry { name: format!("{prefix}@{name}"), summary: value.unwrap_or_else(|_| "(an array)".into()) });
+    }
+    for name in group.inner.member_names()? {
+        if let Ok(dataset) = group.inner.dataset(&name) {
+            let shape: Vec<String> = dataset.shape().iter().map(usize::to_string).collect();
+            let element = match dataset.dtype()?.to_descriptor()? {
+                TypeDescriptor::VarLenUnicode => "text".into(),
+                other => other.to_string(),
+            };
+            entries.push(Entry { name: format!("{prefix}{name}"), summary: format!("{element} [{}]", shape.join(" × ")) });
+        } else if let Ok(inner) = group.group(&name) {
+            list(&inner, &format!("{prefix}{name}/"), depth + 1, entries)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! Matrices too large to hold at once.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use ivlab_numeric::Matrix;
+use ndarray::ArrayView2;
+
+use crate::error::root_cause;
+use crate::{Element, Error, Result};
+
+/// A stored matrix, written or read in blocks of rows. Drop it before [`Writer::finish`](crate::Writer::finish).
+pub struct Rows<T> {
+    dataset: hdf5::Dataset,
+    rows: usize,
+    cols: usize,
+    path: Arc<Path>,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> Rows<T> {
+    pub(crate) fn new(dataset: hdf5::Dataset, [rows, cols]: [usize; 2], path: Arc<Path>) -> Self {
+        Self { dataset, rows, cols, path, element: PhantomData }
+    }
+
+    /// The number of rows so far.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
+    /// Appends whole rows, given one after another.
+    pub fn append(&mut self, values: &[T]) -> Result<()> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        let added = values.len().div_ceil(self.cols.max(1));
+        let block = ArrayView2::from_shape((added, self.cols), values).map_err(|error| Error::unwritable(&self.path, error))?;
+        let end = self.rows + added;
+        let outcome = self.dataset.resize((end, self.cols)).and_then(|()| self.dataset.write_slice(block, (self.rows..end, ..)));
+        self.rows = end;
+        outcome.map_err(|error| Error::unwritable(&self.path, root_cause(&error)))
+    }
+
+    /// Reads a range of rows.
+    pub fn read(&self, rows: Range<usize>) -> Result<Matrix<T>> {
+        if rows.is_empty() {
+            return Ok(Matrix::zeros(0, self.cols));
+        }
+        let block = self.dataset.read_slice_2d((rows.clone(), ..)).map_err(|error| Error::unreadable(&self.path, error))?;
+        Ok(Matrix::from_vec(rows.len(), self.cols, block.into_raw_vec_and_offset().0))
+    }
+}

@@ -1,0 +1,2 @@
+//! The `ivlab` binary.
+fn main() {}

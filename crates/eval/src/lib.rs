@@ -1,0 +1,1 @@
+//! Speaker recognition metrics: EER, DCF, Cllr, identification rates and bootstrap intervals.

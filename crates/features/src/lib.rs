@@ -1,0 +1,1 @@
+//! Speech features with Kaldi's conventions: MFCC, log-mel, deltas, VAD and normalisation.

@@ -1,0 +1,1 @@
+//! Gaussian mixtures for speaker recognition: UBM training, Baum-Welch statistics and MAP adaptation.

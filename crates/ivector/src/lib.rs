@@ -1,0 +1,1 @@
+//! Total-variability training and i-vector extraction.

@@ -1,0 +1,114 @@
+//! Vector kernels. `pulp` picks AVX-512, AVX2 or NEON when the program runs.
+//!
+//! The functions that take a [`Simd`] are meant to be inlined into a caller's own [`pulp::WithSimd`] kernel.
+
+use pulp::Simd;
+
+/// Exponents are floored here. `e⁻⁶⁰` is negligible beside 1, and products of it stay clear of denormals,
+/// which cost more than a matrix product.
+pub const EXPONENT_FLOOR: f32 = -60.0;
+
+/// `eˣ` in every lane, for `x ≤ 88`, with `x` floored at [`EXPONENT_FLOOR`]. Relative error below 1e-6.
+#[inline(always)]
+pub fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    // Adding 1.5·2²³ rounds to an integer and leaves it in the low mantissa bits; 127 is the exponent's bias.
+    const ROUNDER: f32 = 12_582_912.0 + 127.0;
+    const LN2_HIGH: f32 = 355.0 / 512.0;
+    const LN2_LOW: f32 = (std::f64::consts::LN_2 - LN2_HIGH as f64) as f32;
+    let x = simd.max_f32s(x, simd.splat_f32s(EXPONENT_FLOOR));
+    let rounded = simd.mul_add_e_f32s(x, simd.splat_f32s(std::f32::consts::LOG2_E), simd.splat_f32s(ROUNDER));
+    let whole = simd.sub_f32s(rounded, simd.splat_f32s(ROUNDER));
+    let rest = simd.mul_add_e_f32s(whole, simd.splat_f32s(-LN2_HIGH), x);
+    let rest = simd.mul_add_e_f32s(whole, simd.splat_f32s(-LN2_LOW), rest);
+    let mut series = simd.splat_f32s(1.0 / 720.0);
+    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        series = simd.mul_add_e_f32s(series, rest, simd.splat_f32s(coefficient));
+    }
+    let power_of_two = simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(rounded), simd.splat_u32s(23));
+    simd.mul_f32s(series, simd.transmute_f32s_u32s(power_of_two))
+}
+
+/// The largest value; `−∞` if there is none.
+#[inline(always)]
+pub fn max<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    let (vectors, tail) = S::as_simd_f32s(values);
+    let mut largest = simd.splat_f32s(f32::NEG_INFINITY);
+    for &vector in vectors {
+        largest = simd.max_f32s(largest, vector);
+    }
+    tail.iter().copied().fold(simd.reduce_max_f32s(largest), f32::max)
+}
+
+/// Turns log-weights into weights that sum to 1, and returns the log of their original sum.
+#[inline(always)]
+pub fn softmax<S: Simd>(simd: S, values: &mut [f32]) -> f32 {
+    let largest = max(simd, values);
+    let (vectors, tail) = S::as_mut_simd_f32s(values);
+    let mut sums = simd.splat_f32s(0.0);
+    for vector in vectors {
+        *vector = exp(simd, simd.sub_f32s(*vector, simd.splat_f32s(largest)));
+        sums = simd.add_f32s(sums, *vector);
+    }
+    let mut sum = simd.reduce_sum_f32s(sums);
+    for value in tail {
+        *value = (*value - largest).max(EXPONENT_FLOOR).exp();
+        sum += *value;
+    }
+    let scale = sum.recip();
+    for value in values {
+        *value *= scale;
+    }
+    largest + sum.ln()
+}
+
+/// `sums += weight · values`, for slices of one length.
+#[inline(always)]
+pub fn add_scaled<S: Simd>(simd: S, sums: &mut [f32], weight: f32, values: &[f32]) {
+    let (sum_vectors, sum_tail) = S::as_mut_simd_f32s(sums);
+    let (vectors, tail) = S::as_simd_f32s(values);
+    for (sum, &vector) in sum_vectors.iter_mut().zip(vectors) {
+        *sum = simd.mul_add_e_f32s(simd.splat_f32s(weight), vector, *sum);
+    }
+    for (sum, value) in sum_tail.iter_mut().zip(tail) {
+        *sum += weight * value;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Softmax<'a>(&'a mut [f32]);
+
+    impl pulp::WithSimd for Softmax<'_> {
+        type Output = f32;
+
+        fn with_simd<S: Simd>(self, simd: S) -> f32 {
+            softmax(simd, self.0)
+        }
+    }
+
+    #[test]
+    fn softmax_matches_double_precision_at_every_length() {
+        for arch in [pulp::Arch::new(), pulp::Arch::Scalar] {
+            for len in 1..70 {
+                let logs: Vec<f32> = (0..len).map(|index| -500.0 - (index * 37 % 101) as f32 * 0.5625).collect();
+                let mut weights = logs.clone();
+                let log_sum = arch.dispatch(Softmax(&mut weights));
+                let exact_sum: f64 = logs.iter().map(|&log| f64::from(log).exp()).sum();
+                assert!((f64::from(log_sum) - exact_sum.ln()).abs() < 1e-4);
+                for (&log, &weight) in logs.iter().zip(&weights) {
+                    assert!((f64::from(weight) * exact_sum / f64::from(log).exp() - 1.0).abs() < 2e-6);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn hopeless_weights_are_not_denormal() {
+        let mut weights = [f32::NEG_INFINITY; 33];
+        weights[3] = 0.0;
+        pulp::Arch::new().dispatch(Softmax(&mut weights));
+        assert!(weights.iter().all(|weight| weight.is_normal()) && weights[3] == 1.0);
+    }
+}

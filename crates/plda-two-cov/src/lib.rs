@@ -1,0 +1,1 @@
+//! Two-covariance PLDA (Ioffe, 2006).

@@ -1,0 +1,1 @@
+//! Runs ivlab recipes as a cached graph of stages, and applies the trained models.

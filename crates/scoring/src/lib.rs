@@ -1,0 +1,1 @@
+//! Embedding transforms, trial scoring, score normalisation, calibration and fusion.
