@@ -34,7 +34,8 @@ fn list(group: &Group, prefix: &str, depth: usize, entries: &mut Vec<Entry>) -> 
     }
     for name in group.inner.attr_names()? {
         let value = group.read_text(&name).or_else(|_| group.read_number::<f64>(&name).map(|value| value.to_string()));
-        entries.push(Entry { name: format!("{prefix}@{name}"), summary: value.unwrap_or_else(|_| "(an array)".into()) });
+        entries
+            .push(Entry { name: format!("{prefix}@{name}"), summary: value.unwrap_or_else(|_| "(an array)".into()) });
     }
     for name in group.inner.member_names()? {
         if let Ok(dataset) = group.inner.dataset(&name) {
@@ -43,7 +44,10 @@ fn list(group: &Group, prefix: &str, depth: usize, entries: &mut Vec<Entry>) -> 
                 TypeDescriptor::VarLenUnicode => "text".into(),
                 other => other.to_string(),
             };
-            entries.push(Entry { name: format!("{prefix}{name}"), summary: format!("{element} [{}]", shape.join(" × ")) });
+            entries
+                .push(Entry {
+                    name: format!("{prefix}{name}"), summary: format!("{element} [{}]", shape.join(" × "))
+                });
         } else if let Ok(inner) = group.group(&name) {
             list(&inner, &format!("{prefix}{name}/"), depth + 1, entries)?;
         }

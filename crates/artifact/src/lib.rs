@@ -37,3 +37,18 @@ pub trait Store: Sized {
     /// Reads what [`Store::save`] wrote, and checks that its parts agree.
     fn load(group: &Group) -> Result<Self>;
 }
+
+/// `values` has a row for each component: D variances, or the upper triangle row by row.
+impl Store for ivlab_numeric::Covariances {
+    fn save(&self, group: &Group) -> Result<()> {
+        group.write_number("dim", self.dim() as u32)?;
+        group.write_matrix("values", self.rows())
+    }
+
+    fn load(group: &Group) -> Result<Self> {
+        let values = group.read_matrix::<f64>("values")?;
+        group.require(values.is_finite(), "some values are not finite")?;
+        Self::from_rows(group.read_number::<u32>("dim")? as usize, values)
+            .ok_or_else(|| group.malformed("the rows are neither diagonals nor triangles"))
+    }
+}

@@ -41,9 +41,11 @@ impl<T: Element> Rows<T> {
             return Ok(());
         }
         let added = values.len().div_ceil(self.cols.max(1));
-        let block = ArrayView2::from_shape((added, self.cols), values).map_err(|error| Error::unwritable(&self.path, error))?;
+        let block =
+            ArrayView2::from_shape((added, self.cols), values).map_err(|error| Error::unwritable(&self.path, error))?;
         let end = self.rows + added;
-        let outcome = self.dataset.resize((end, self.cols)).and_then(|()| self.dataset.write_slice(block, (self.rows..end, ..)));
+        let outcome =
+            self.dataset.resize((end, self.cols)).and_then(|()| self.dataset.write_slice(block, (self.rows..end, ..)));
         self.rows = end;
         outcome.map_err(|error| Error::unwritable(&self.path, root_cause(&error)))
     }
@@ -53,7 +55,8 @@ impl<T: Element> Rows<T> {
         if rows.is_empty() {
             return Ok(Matrix::zeros(0, self.cols));
         }
-        let block = self.dataset.read_slice_2d((rows.clone(), ..)).map_err(|error| Error::unreadable(&self.path, error))?;
+        let block =
+            self.dataset.read_slice_2d((rows.clone(), ..)).map_err(|error| Error::unreadable(&self.path, error))?;
         Ok(Matrix::from_vec(rows.len(), self.cols, block.into_raw_vec_and_offset().0))
     }
 }

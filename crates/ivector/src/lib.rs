@@ -1,1 +1,70 @@
-//! Total-variability training and i-vector extraction.
+//! Total variability (Dehak et al., 2011): an utterance's supervector is `M = m + T·w` with `w ~ N(0, I)`, and its
+//! i-vector is the posterior mean of `w`.
+//!
+//! C is the number of UBM components, D the number of values in a frame, and R the i-vector's dimension.
+//!
+//! ```
+//! use ivlab_ivector::{Accumulator, Batch, Extractor, Model, Settings, Totals};
+//! use ivlab_numeric::{Covariances, Matrix, random};
+//!
+//! // Baum-Welch statistics of 50 utterances, from a UBM with 4 components of 3 values.
+//! let counts = Matrix::from_fn(50, 4, |_, _| 25.0);
+//! let first_order = random::normal_matrix(&mut random::stream(1, "example"), 50, 12).scaled(8.0).cast();
+//! let batch = Batch::new(counts, first_order);
+//! let mut settings = Settings::default();
+//! settings.dim = 2;
+//!
+//! let mut model = Model::initial(Covariances::diagonal(Matrix::from_fn(4, 3, |_, _| 1.0)), &settings, 1)?;
+//! for _ in 0..settings.iterations {
+//!     let (mut sums, mut totals) = (Accumulator::new(&model), Totals::new(&model));
+//!     sums.add(&Extractor::new(&model), batch.clone())?;
+//!     totals.merge(&sums);
+//!     model = totals.update(&model, &settings, None)?;
+//! }
+//! let ivectors = Extractor::new(&model).extract(batch)?;
+//! assert_eq!((ivectors.rows(), ivectors.cols()), (50, 2));
+//! # Ok::<(), ivlab_ivector::Error>(())
+//! ```
+
+mod accumulator;
+mod extractor;
+mod model;
+mod posterior;
+mod settings;
+#[cfg(feature = "store")]
+mod store;
+mod update;
+
+pub use accumulator::Accumulator;
+pub use extractor::{Batch, Extractor};
+pub use model::Model;
+pub use settings::Settings;
+pub use update::Totals;
+
+/// Why a model could not be made or applied.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is out of range.
+    #[error("`{key}` must be {expected}")]
+    Setting {
+        /// The setting's name.
+        key: &'static str,
+        /// What it may be.
+        expected: String,
+    },
+    /// The arrays do not belong together.
+    #[error("not a total-variability model: {0}")]
+    Malformed(&'static str),
+    /// A factorisation failed, which sound statistics do not cause.
+    #[error(
+        "an i-vector's posterior is singular or not finite\n  help: check the features for enormous values, or lower `ivector.dim`"
+    )]
+    Numerical,
+}
+
+impl From<ivlab_numeric::linalg::LinalgError> for Error {
+    fn from(_: ivlab_numeric::linalg::LinalgError) -> Self {
+        Self::Numerical
+    }
+}

@@ -31,7 +31,10 @@ impl Enrollments {
     /// One speaker for each list of rows of `embeddings`.
     pub fn grouped<R: AsRef<[usize]>>(embeddings: &Matrix<f64>, speakers: &[R]) -> Self {
         let means = speakers.iter().map(|rows| embeddings.select_rows(rows.as_ref().iter().copied()).mean_row());
-        Self::new(Matrix::from_rows(embeddings.cols(), means), speakers.iter().map(|rows| rows.as_ref().len()).collect())
+        Self::new(
+            Matrix::from_rows(embeddings.cols(), means),
+            speakers.iter().map(|rows| rows.as_ref().len()).collect(),
+        )
     }
 }
 

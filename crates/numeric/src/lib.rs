@@ -10,6 +10,7 @@
 //! # Ok::<(), linalg::LinalgError>(())
 //! ```
 
+mod covariances;
 mod factors;
 pub mod linalg;
 mod matrix;
@@ -20,7 +21,8 @@ pub mod random;
 pub mod simd;
 mod speaker_sums;
 
+pub use covariances::Covariances;
 pub use factors::{Enrollments, ScoreFactors};
 pub use matrix::Matrix;
-pub use product::{Real, Write, multiply};
+pub use product::{Real, Write, multiply, multiply_parallel};
 pub use speaker_sums::SpeakerSums;

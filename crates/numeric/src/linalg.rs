@@ -97,7 +97,8 @@ impl Eigen {
     /// `V·diag(function(values))·Vᵀ`: for [`Eigen::new`], that function of the matrix.
     pub fn compose(&self, function: impl Fn(f64) -> f64) -> Matrix<f64> {
         let values: Vec<f64> = self.values.iter().map(|&value| function(value)).collect();
-        let scaled = Matrix::from_fn(self.vectors.rows(), values.len(), |row, col| self.vectors[(row, col)] * values[col]);
+        let scaled =
+            Matrix::from_fn(self.vectors.rows(), values.len(), |row, col| self.vectors[(row, col)] * values[col]);
         scaled.dot_transposed(&self.vectors)
     }
 }

@@ -70,3 +70,24 @@ macro_rules! real {
 }
 real!(f32);
 real!(f64);
+
+/// [`multiply`] on all of rayon's threads, over tiles whose sizes depend on the shapes alone.
+///
+/// # Panics
+/// If the shapes do not agree.
+pub fn multiply_parallel<T: Real>(out: MatMut<'_, T>, write: Write, left: MatRef<'_, T>, right: MatRef<'_, T>) {
+    const TILE: usize = 1024;
+    // Cuts fall on a multiple of every kernel's register block.
+    let half = |len: usize| (len / 2).next_multiple_of(96);
+    if out.ncols() > TILE && out.ncols() >= out.nrows() {
+        let cut = half(out.ncols());
+        let ((out_a, out_b), (a, b)) = (out.split_at_col_mut(cut), right.split_at_col(cut));
+        rayon::join(|| multiply_parallel(out_a, write, left, a), || multiply_parallel(out_b, write, left, b));
+    } else if out.nrows() > TILE {
+        let cut = half(out.nrows());
+        let ((out_a, out_b), (a, b)) = (out.split_at_row_mut(cut), left.split_at_row(cut));
+        rayon::join(|| multiply_parallel(out_a, write, a, right), || multiply_parallel(out_b, write, b, right));
+    } else {
+        multiply(out, write, left, right);
+    }
+}

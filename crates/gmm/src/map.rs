@@ -1,0 +1,85 @@
+//! Maximum a posteriori adaptation of a UBM to one speaker (Reynolds, Quatieri and Dunn, 2000).
+
+use ivlab_numeric::Covariances;
+use serde::{Deserialize, Serialize};
+
+use crate::{Accumulator, Error, Statistics, Ubm};
+
+/// An adapted variance keeps at least this fraction of the UBM's.
+const VARIANCE_FLOOR: f64 = 1e-3;
+
+/// Which parameters adapt, and how readily.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct MapSettings {
+    /// The relevance factor `r`: a component moves half way to the speaker's data after this many frames.
+    pub relevance: f64,
+    /// Adapt the means.
+    pub means: bool,
+    /// Adapt the variances.
+    pub variances: bool,
+    /// Adapt the weights.
+    pub weights: bool,
+}
+
+impl Default for MapSettings {
+    fn default() -> Self {
+        Self { relevance: 16.0, means: true, variances: false, weights: false }
+    }
+}
+
+impl MapSettings {
+    /// Checks that every value is in range.
+    pub fn validate(&self) -> Result<(), Error> {
+        if !(1e-3..=1e6).contains(&self.relevance) {
+            return Err(Error::Setting { key: "relevance", expected: "from 0.001 to 1000000" });
+        }
+        if !(self.means || self.variances || self.weights) {
+            return Err(Error::Setting { key: "means", expected: "true, unless `variances` or `weights` is" });
+        }
+        Ok(())
+    }
+}
+
+impl Accumulator {
+    /// Adapts `ubm`, which aligned these sums, to them. The result has diagonal covariances.
+    pub fn adapt(&self, ubm: &Ubm, settings: &MapSettings) -> Ubm {
+        let (mut speaker, mut variances) = (ubm.to_diagonal(), ubm.covariances.variances());
+        let (squares, frames) = (self.second_order.variances(), self.frames().max(f64::MIN_POSITIVE));
+        for (component, &count) in self.counts.iter().enumerate() {
+            let per_frame = (count + settings.relevance).recip();
+            let prior_share = settings.relevance * per_frame;
+            if settings.weights {
+                speaker.weights[component] =
+                    (1.0 - prior_share) * count / frames + prior_share * ubm.weights[component];
+            }
+            for index in 0..ubm.dim() {
+                let at = (component, index);
+                let shift = if settings.means { self.first_order[at] * per_frame } else { 0.0 };
+                speaker.means[at] += shift;
+                if settings.variances {
+                    let second_moment = squares[at] * per_frame + prior_share * variances[at];
+                    variances[at] = (second_moment - shift * shift).max(VARIANCE_FLOOR * variances[at]);
+                }
+            }
+        }
+        speaker.covariances = Covariances::diagonal(variances);
+        speaker.normalize_weights();
+        speaker
+    }
+}
+
+/// An utterance's MAP-adapted means as one embedding of length C·D.
+///
+/// Each mean is measured from the UBM's and scaled by `√(π_c / diag Σ_c)`, so that Euclidean distance bounds the
+/// divergence between the adapted mixtures (Campbell, Sturim and Reynolds, 2006).
+pub fn supervector(ubm: &Ubm, statistics: &Statistics, relevance: f64) -> Vec<f32> {
+    let variances = ubm.covariances.variances();
+    let component = |component: usize| {
+        let scale = ubm.weights[component].sqrt() / (f64::from(statistics.counts[component]) + relevance);
+        let sums = statistics.first_order.row(component).iter().zip(variances.row(component));
+        sums.map(move |(&sum, variance)| (f64::from(sum) * scale / variance.sqrt()) as f32)
+    };
+    (0..ubm.components()).flat_map(component).collect()
+}

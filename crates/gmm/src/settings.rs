@@ -1,0 +1,103 @@
+//! The recipe's `[ubm]` table.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The shape of a component's covariance.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum CovarianceKind {
+    /// One variance for each feature value.
+    #[default]
+    Diagonal,
+    /// A whole matrix, trained on from the diagonal model.
+    Full,
+}
+
+/// How a UBM is trained, and how it aligns frames.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    /// C, the number of Gaussians.
+    pub components: usize,
+    /// Diagonal or full covariances.
+    pub covariance: CovarianceKind,
+    /// EM passes over every frame with diagonal covariances, after growth.
+    pub iterations: usize,
+    /// Further passes with full covariances, when those are chosen.
+    pub full_iterations: usize,
+    /// EM iterations after each round of splits.
+    pub growth_iterations: usize,
+    /// Frames sampled for each component during growth.
+    pub growth_frames: usize,
+    /// The least variance, as a fraction of the data's.
+    pub variance_floor: f64,
+    /// See [`Pruning::min_posterior`].
+    pub min_posterior: f64,
+    /// See [`Pruning::preselect`].
+    pub preselect: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            components: 256,
+            covariance: CovarianceKind::Diagonal,
+            iterations: 4,
+            full_iterations: 4,
+            growth_iterations: 5,
+            growth_frames: 1000,
+            variance_floor: 0.01,
+            min_posterior: 0.001,
+            preselect: 20,
+        }
+    }
+}
+
+impl Settings {
+    /// Checks that every value is in range.
+    pub fn validate(&self) -> Result<(), Error> {
+        let rules = [
+            ((1..=16_384).contains(&self.components), "components", "from 1 to 16384"),
+            (self.iterations <= 1000, "iterations", "at most 1000"),
+            ((1..=1000).contains(&self.full_iterations), "full_iterations", "from 1 to 1000"),
+            ((1..=1000).contains(&self.growth_iterations), "growth_iterations", "from 1 to 1000"),
+            ((20..=1_000_000).contains(&self.growth_frames), "growth_frames", "from 20 to 1000000"),
+            ((1e-6..=1.0).contains(&self.variance_floor), "variance_floor", "from 1e-6 to 1"),
+            ((0.0..1.0).contains(&self.min_posterior), "min_posterior", "at least 0 (no pruning) and below 1"),
+            (self.preselect >= 1, "preselect", "at least 1"),
+        ];
+        rules
+            .into_iter()
+            .find(|rule| !rule.0)
+            .map_or(Ok(()), |(_, key, expected)| Err(Error::Setting { key, expected }))
+    }
+
+    /// The approximations that these settings allow.
+    pub fn pruning(&self) -> Pruning {
+        Pruning { min_posterior: self.min_posterior, preselect: self.preselect }
+    }
+
+    /// The number of passes over every frame.
+    pub fn passes(&self) -> usize {
+        self.iterations + if self.covariance == CovarianceKind::Full { self.full_iterations } else { 0 }
+    }
+}
+
+/// Approximations that make alignment cheaper.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Pruning {
+    /// A frame's posteriors below this are dropped, all but its best, and the rest are renormalised.
+    pub min_posterior: f64,
+    /// How many full-covariance components a frame is tested against, chosen by their diagonals.
+    pub preselect: usize,
+}
+
+impl Pruning {
+    /// Every frame counts toward every component.
+    pub const EXACT: Self = Self { min_posterior: 0.0, preselect: usize::MAX };
+}
