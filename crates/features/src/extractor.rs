@@ -1,0 +1,151 @@
+//! From samples to static features.
+
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+use ivlab_numeric::{Matrix, parallel};
+use pulp::{Arch, Simd, WithSimd};
+use realfft::{RealFftPlanner, RealToComplex};
+
+use crate::mel::{self, Filterbank};
+use crate::signal::Signal;
+use crate::{Error, Kind, Settings, StaticFeatures, Window};
+
+/// Frames whose samples are prepared together, few enough to stay in the first-level cache.
+const BLOCK_FRAMES: usize = 16;
+
+/// Computes MFCC or log-mel features. Make one, and share it between threads.
+pub struct Extractor {
+    settings: Settings,
+    window: Vec<f32>,
+    fft: Arc<dyn RealToComplex<f32>>,
+    filterbank: Filterbank,
+    cepstral_transform: Option<Matrix<f32>>,
+}
+
+impl Extractor {
+    /// Checks the settings and prepares their tables.
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        settings.validate()?;
+        Ok(Self {
+            settings: settings.clone(),
+            window: taper(settings.window, settings.frame_length()),
+            fft: RealFftPlanner::new().plan_fft_forward(settings.fft_length()),
+            filterbank: Filterbank::new(settings),
+            cepstral_transform: (settings.kind == Kind::Mfcc).then(|| mel::cepstral_transform(settings)),
+        })
+    }
+
+    /// The features of one channel at the settings' sample rate, with full scale at ±1.
+    ///
+    /// The dither depends on `seed` and the samples alone. A recording shorter than a frame has no frames. One that
+    /// is silent, or has a sample that is not finite, has no voiced frames, whatever the VAD's settings.
+    pub fn compute(&self, samples: &[f32], seed: u64) -> StaticFeatures {
+        let (logs, may_hold_speech) = Arch::new().dispatch(LogEnergies { extractor: self, samples, seed });
+        let voiced = if may_hold_speech { self.settings.vad.decide(&logs) } else { vec![false; logs.rows()] };
+        let frames = match &self.cepstral_transform {
+            Some(transform) => logs.dot(transform),
+            None if self.settings.use_energy => logs,
+            None => logs.select_cols(1..logs.cols()),
+        };
+        StaticFeatures::new(frames, voiced)
+    }
+
+    /// The number of frames, and the position at which the first starts.
+    fn framing(&self, samples: usize) -> (usize, isize) {
+        let (length, shift) = (self.window.len(), self.settings.frame_shift());
+        if samples < length {
+            (0, 0)
+        } else if self.settings.snip_edges {
+            (1 + (samples - length) / shift, 0)
+        } else {
+            ((samples + shift / 2) / shift, (shift / 2) as isize - (length / 2) as isize)
+        }
+    }
+
+    /// Removes the mean, pre-emphasises, tapers and pads with zeros.
+    #[inline(always)]
+    fn shape(&self, frame: &[f32], mean: f32, out: &mut [f32]) {
+        let preemphasis = self.settings.preemphasis as f32;
+        let (out, padding) = out.split_at_mut(frame.len());
+        out[0] = self.window[0] * (1.0 - preemphasis) * (frame[0] - mean);
+        for (((out, weight), sample), previous) in
+            out[1..].iter_mut().zip(&self.window[1..]).zip(&frame[1..]).zip(frame)
+        {
+            *out = weight * ((sample - mean) - preemphasis * (previous - mean));
+        }
+        padding.fill(0.0);
+    }
+}
+
+/// Gives a row of `[log energy, log-mel energies]` for each frame, and [`Signal::may_hold_speech`].
+struct LogEnergies<'a> {
+    extractor: &'a Extractor,
+    samples: &'a [f32],
+    seed: u64,
+}
+
+impl WithSimd for LogEnergies<'_> {
+    type Output = (Matrix<f32>, bool);
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let Extractor { settings, fft, filterbank, .. } = self.extractor;
+        let (length, shift) = (settings.frame_length(), settings.frame_shift());
+        let (frames, origin) = self.extractor.framing(self.samples.len());
+        let signal = Signal::new(self.samples, settings.dither as f32, self.seed);
+
+        let mut energies = Matrix::zeros(frames, 1 + settings.mel_bins);
+        let mut stretch = vec![0.0; BLOCK_FRAMES * shift + length];
+        let (mut shaped, mut spectrum, mut scratch) =
+            (fft.make_input_vec(), fft.make_output_vec(), fft.make_scratch_vec());
+        let mut power = vec![0.0; spectrum.len() + mel::PADDING];
+        for block in parallel::blocks(frames, BLOCK_FRAMES) {
+            let stretch = &mut stretch[..(block.len() - 1) * shift + length];
+            signal.read(origin + (block.start * shift) as isize, stretch);
+            for (index, frame) in block.zip(stretch.windows(length).step_by(shift)) {
+                let row = energies.row_mut(index);
+                let (mean, energy) = mean_and_energy(simd, frame);
+                self.extractor.shape(frame, mean, &mut shaped);
+                fft.process_with_scratch(&mut shaped, &mut spectrum, &mut scratch).expect("the plan made the buffers");
+                for (power, point) in power.iter_mut().zip(&spectrum) {
+                    *power = point.norm_sqr();
+                }
+                row[0] = energy;
+                filterbank.apply(simd, &power, &mut row[1..]);
+            }
+        }
+        for energy in energies.as_mut_slice() {
+            *energy = mel::floored_log(*energy);
+        }
+        (energies, signal.may_hold_speech())
+    }
+}
+
+/// The mean, and the sum of squares about it.
+#[inline(always)]
+fn mean_and_energy<S: Simd>(simd: S, frame: &[f32]) -> (f32, f32) {
+    let (vectors, tail) = S::as_simd_f32s(frame);
+    let mut sums = simd.splat_f32s(0.0);
+    for &vector in vectors {
+        sums = simd.add_f32s(sums, vector);
+    }
+    let mean = (simd.reduce_sum_f32s(sums) + tail.iter().sum::<f32>()) / frame.len() as f32;
+    let mut squares = simd.splat_f32s(0.0);
+    for &vector in vectors {
+        let centered = simd.sub_f32s(vector, simd.splat_f32s(mean));
+        squares = simd.mul_add_e_f32s(centered, centered, squares);
+    }
+    (mean, simd.reduce_sum_f32s(squares) + tail.iter().map(|sample| (sample - mean).powi(2)).sum::<f32>())
+}
+
+fn taper(window: Window, length: usize) -> Vec<f32> {
+    let weight = |angle: f64| match window {
+        Window::Povey => (0.5 - 0.5 * angle.cos()).powf(0.85),
+        Window::Hamming => 0.54 - 0.46 * angle.cos(),
+        Window::Hann => 0.5 - 0.5 * angle.cos(),
+        Window::Blackman => 0.42 - 0.5 * angle.cos() + 0.08 * (2.0 * angle).cos(),
+        Window::Rectangular => 1.0,
+    };
+    (0..length).map(|index| weight(TAU * index as f64 / (length - 1) as f64) as f32).collect()
+}

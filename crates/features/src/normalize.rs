@@ -1,0 +1,126 @@
+//! Mean and variance normalisation, and feature warping, of a strip of columns.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use statrs::distribution::{ContinuousCDF, Normal};
+
+use crate::{Normalization, Settings};
+
+/// Columns in a strip: one AVX2 vector in single precision, and one AVX-512 vector in double.
+pub(crate) const LANES: usize = 8;
+/// One frame of a strip.
+pub(crate) type Row = [f32; LANES];
+
+/// Kaldi's floor, which turns a constant column into zeros.
+const VARIANCE_FLOOR: f64 = 1e-10;
+
+/// The normalisation of one utterance.
+pub(crate) struct Normalizer {
+    method: Method,
+    frames: usize,
+    /// Frames in a window; at most `frames`.
+    width: usize,
+}
+
+enum Method {
+    None,
+    Mean,
+    MeanAndVariance,
+    /// Holds `Φ⁻¹((rank + ½) / width)` for each rank from 0.
+    Warp(Vec<f32>),
+}
+
+impl Normalizer {
+    pub(crate) fn new(settings: &Settings, frames: usize) -> Self {
+        let whole = settings.normalization == Normalization::Utterance;
+        let width = if whole { frames } else { settings.normalization_window.min(frames) };
+        let quantile = |rank| Normal::standard().inverse_cdf((rank as f64 + 0.5) / width as f64) as f32;
+        let method = match settings.normalization {
+            Normalization::None => Method::None,
+            Normalization::Utterance | Normalization::Sliding if settings.normalize_variance => Method::MeanAndVariance,
+            Normalization::Utterance | Normalization::Sliding => Method::Mean,
+            Normalization::Warp => Method::Warp((0..width).map(quantile).collect()),
+        };
+        Self { method, frames, width }
+    }
+
+    /// The window centred on `frame`, moved where need be to lie inside the utterance.
+    #[inline(always)]
+    fn window(&self, frame: usize) -> Range<usize> {
+        let start = frame.saturating_sub(self.width / 2).min(self.frames - self.width);
+        start..start + self.width
+    }
+
+    /// Normalises the `wanted` frames, which ascend, and hands each to `emit` with its index in `wanted`.
+    #[inline(always)]
+    pub(crate) fn apply(&self, strip: &[Row], wanted: &[usize], mut emit: impl FnMut(usize, Row)) {
+        match &self.method {
+            Method::None => {
+                for (index, &frame) in wanted.iter().enumerate() {
+                    emit(index, strip[frame]);
+                }
+            }
+            Method::Mean => self.standardize::<false>(strip, wanted, emit),
+            Method::MeanAndVariance => self.standardize::<true>(strip, wanted, emit),
+            Method::Warp(quantiles) => {
+                for (index, &frame) in wanted.iter().enumerate() {
+                    // Of equal values the earlier ranks lower, which takes one comparison a pair.
+                    let window = self.window(frame);
+                    let earlier = count_where(&strip[window.start..frame], strip[frame], |other, own| other <= own);
+                    let later = count_where(&strip[frame + 1..window.end], strip[frame], |other, own| other < own);
+                    emit(index, from_fn(|lane| quantiles[(earlier[lane] + later[lane]) as usize]));
+                }
+            }
+        }
+    }
+
+    /// The sums are in double precision, so that they do not drift over a long recording.
+    #[inline(always)]
+    fn standardize<const VARIANCE: bool>(&self, strip: &[Row], wanted: &[usize], mut emit: impl FnMut(usize, Row)) {
+        let (mut sums, mut squares) = ([0.0; LANES], [0.0; LANES]);
+        for row in &strip[..self.width] {
+            let row = row.map(f64::from);
+            sums = from_fn(|lane| sums[lane] + row[lane]);
+            squares = from_fn(|lane| squares[lane] + row[lane] * row[lane]);
+        }
+        let (mut start, share) = (0, (self.width as f64).recip());
+        for (index, &frame) in wanted.iter().enumerate() {
+            while start < self.window(frame).start {
+                let (old, new) = (strip[start].map(f64::from), strip[start + self.width].map(f64::from));
+                sums = from_fn(|lane| sums[lane] + (new[lane] - old[lane]));
+                squares = from_fn(|lane| squares[lane] + (new[lane] * new[lane] - old[lane] * old[lane]));
+                start += 1;
+            }
+            let (own, means) = (strip[frame], sums.map(|sum| sum * share));
+            let mut row: Row = from_fn(|lane| own[lane] - means[lane] as f32);
+            if VARIANCE {
+                for lane in 0..LANES {
+                    let variance = (squares[lane] * share - means[lane] * means[lane]).max(VARIANCE_FLOOR);
+                    row[lane] /= (variance as f32).sqrt();
+                }
+            }
+            emit(index, row);
+        }
+    }
+}
+
+/// In each column, the number of `rows` for which `holds(value, own value)`.
+#[inline(always)]
+fn count_where(rows: &[Row], own: Row, holds: impl Fn(f32, f32) -> bool) -> [u32; LANES] {
+    const ROWS_AT_ONCE: usize = 4;
+    const WIDE: usize = ROWS_AT_ONCE * LANES;
+    let (groups, rest) = rows.as_flattened().as_chunks::<WIDE>();
+    let repeated: [f32; WIDE] = from_fn(|index| own[index % LANES]);
+    let mut wide = [0; WIDE];
+    for group in groups {
+        for index in 0..WIDE {
+            wide[index] += u32::from(holds(group[index], repeated[index]));
+        }
+    }
+    let mut counts: [u32; LANES] = from_fn(|lane| (0..ROWS_AT_ONCE).map(|row| wide[row * LANES + lane]).sum());
+    for row in rest.as_chunks::<LANES>().0 {
+        counts = from_fn(|lane| counts[lane] + u32::from(holds(row[lane], own[lane])));
+    }
+    counts
+}

@@ -1,0 +1,277 @@
+//! The `[features]` table of a recipe.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use crate::mel::Filterbank;
+
+/// Settings that cannot work.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// One key has an impossible value.
+    #[error("`{key}` {problem}\n  help: {remedy}")]
+    Setting {
+        /// The key, within the `[features]` table.
+        key: &'static str,
+        /// What is wrong with its value.
+        problem: String,
+        /// How to go on.
+        remedy: String,
+    },
+}
+
+/// What describes a frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// Mel-frequency cepstral coefficients.
+    #[default]
+    Mfcc,
+    /// The logarithms of the mel filters' energies; Kaldi's "fbank".
+    LogMel,
+}
+
+/// The taper applied to a frame before its Fourier transform.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Window {
+    /// Hann's window to the power 0.85.
+    #[default]
+    Povey,
+    /// `0.54 − 0.46 cos θ`
+    Hamming,
+    /// `0.5 − 0.5 cos θ`; Kaldi's "hanning".
+    #[serde(alias = "hanning")]
+    Hann,
+    /// `0.42 − 0.5 cos θ + 0.08 cos 2θ`
+    Blackman,
+    /// No taper.
+    Rectangular,
+}
+
+/// How each column is freed of the recording's channel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Normalization {
+    /// Not at all.
+    None,
+    /// By the mean of the whole utterance.
+    Utterance,
+    /// By the mean of a window centred on the frame.
+    #[default]
+    Sliding,
+    /// By mapping its rank in that window to a standard normal quantile (Pelecanos and Sridharan, 2001).
+    Warp,
+}
+
+/// Voice activity detection by energy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Vad {
+    /// Whether to drop quiet frames.
+    pub enabled: bool,
+    /// A frame is loud if its log energy exceeds `threshold + mean_scale · mean log energy`.
+    pub threshold: f64,
+    /// The weight of the recording's mean log energy in that bound.
+    pub mean_scale: f64,
+    /// Frames on each side that vote on a frame.
+    pub context: usize,
+    /// The share of the voting frames that must be loud.
+    pub proportion: f64,
+}
+
+impl Default for Vad {
+    fn default() -> Self {
+        Self { enabled: true, threshold: 5.5, mean_scale: 0.5, context: 0, proportion: 0.6 }
+    }
+}
+
+/// The whole front end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    /// What describes a frame.
+    pub kind: Kind,
+    /// Samples a second that the front end expects.
+    pub sample_rate: u32,
+    /// The length of a frame.
+    pub frame_length_ms: f64,
+    /// The step from one frame to the next.
+    pub frame_shift_ms: f64,
+    /// The number of triangular filters.
+    pub mel_bins: usize,
+    /// The number of cepstral coefficients, counting the zeroth. MFCC only.
+    pub cepstra: usize,
+    /// The lower edge of the filters, in hertz.
+    pub low_frequency: f64,
+    /// Their upper edge, in hertz; zero or less is an offset from the Nyquist frequency.
+    pub high_frequency: f64,
+    /// Whether column 0 is the frame's log energy: in place of the zeroth cepstrum, or before the log-mel values.
+    pub use_energy: bool,
+    /// `α` in `x[n] − α x[n−1]`.
+    pub preemphasis: f64,
+    /// `Q` in the weight `1 + (Q/2) sin(πk/Q)` of cepstrum `k`; zero for none. MFCC only.
+    pub lifter: f64,
+    /// The taper of a frame.
+    pub window: Window,
+    /// Whether to keep only frames that fit inside the recording, rather than mirror its ends.
+    pub snip_edges: bool,
+    /// The standard deviation of added noise, in steps of a 16-bit sample.
+    pub dither: f64,
+    /// Which frames count as speech.
+    pub vad: Vad,
+    /// The highest order of time derivative; zero for none.
+    pub deltas: usize,
+    /// Frames on each side of the regression that gives a derivative.
+    pub delta_window: usize,
+    /// How each column is freed of the recording's channel.
+    pub normalization: Normalization,
+    /// Whether `utterance` and `sliding` normalisation also divide by the standard deviation.
+    pub normalize_variance: bool,
+    /// Frames in the window of `sliding` and `warp`.
+    pub normalization_window: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            kind: Kind::Mfcc,
+            sample_rate: 16_000,
+            frame_length_ms: 25.0,
+            frame_shift_ms: 10.0,
+            mel_bins: 30,
+            cepstra: 24,
+            low_frequency: 20.0,
+            high_frequency: -400.0,
+            use_energy: true,
+            preemphasis: 0.97,
+            lifter: 22.0,
+            window: Window::Povey,
+            snip_edges: false,
+            dither: 1.0,
+            vad: Vad::default(),
+            deltas: 2,
+            delta_window: 3,
+            normalization: Normalization::Sliding,
+            normalize_variance: false,
+            normalization_window: 300,
+        }
+    }
+}
+
+impl Settings {
+    /// Checks every key, and that the keys agree.
+    pub fn validate(&self) -> Result<(), Error> {
+        within("sample_rate", self.sample_rate, 4000..=192_000)?;
+        within("frame_length_ms", self.frame_length_ms, 2.0..=200.0)?;
+        within("frame_shift_ms", self.frame_shift_ms, 1.0..=200.0)?;
+        within("mel_bins", self.mel_bins, 3..=512)?;
+        within("preemphasis", self.preemphasis, 0.0..=1.0)?;
+        within("dither", self.dither, 0.0..=1000.0)?;
+        within("vad.threshold", self.vad.threshold, -1000.0..=1000.0)?;
+        within("vad.mean_scale", self.vad.mean_scale, 0.0..=10.0)?;
+        within("vad.context", self.vad.context, 0..=1000)?;
+        within("vad.proportion", self.vad.proportion, 0.001..=1.0)?;
+        within("deltas", self.deltas, 0..=4)?;
+        within("delta_window", self.delta_window, 1..=50)?;
+        // Warping compares each frame with its whole window, whereas a running mean costs the same at any length.
+        let longest_window = if self.normalization == Normalization::Warp { 10_000 } else { 1_000_000 };
+        within("normalization_window", self.normalization_window, 2..=longest_window)?;
+        if self.lifter != 0.0 {
+            within("lifter", self.lifter, 1.0..=1000.0)?;
+        }
+        if self.kind == Kind::Mfcc && !(1..=self.mel_bins).contains(&self.cepstra) {
+            let remedy = format!("set it between 1 and `mel_bins`, which is {}", self.mel_bins);
+            return Err(Error::Setting { key: "cepstra", problem: format!("is {}", self.cepstra), remedy });
+        }
+        self.validate_band()
+    }
+
+    fn validate_band(&self) -> Result<(), Error> {
+        let nyquist = self.nyquist();
+        within("low_frequency", self.low_frequency, 0.0..=nyquist)?;
+        let edge = self.upper_edge();
+        if !(edge > self.low_frequency && edge <= nyquist) {
+            return Err(Error::Setting {
+                key: "high_frequency",
+                problem: format!("puts the filters' upper edge at {edge} Hz"),
+                remedy: format!(
+                    "keep it above `low_frequency` ({} Hz) and at most half of `sample_rate` ({nyquist} Hz)",
+                    self.low_frequency
+                ),
+            });
+        }
+        if Filterbank::new(self).has_empty_filter() {
+            return Err(Error::Setting {
+                key: "mel_bins",
+                problem: format!("is {}, which leaves a filter between two points of the spectrum", self.mel_bins),
+                remedy: "lower it, widen the band, or raise `frame_length_ms`".into(),
+            });
+        }
+        Ok(())
+    }
+
+    /// The same with the keys of [`finish`](crate::StaticFeatures::finish) at their defaults: all that decides the
+    /// static features.
+    pub fn static_part(&self) -> Self {
+        let Self { deltas, delta_window, normalization, normalize_variance, normalization_window, .. } =
+            Self::default();
+        Self { deltas, delta_window, normalization, normalize_variance, normalization_window, ..self.clone() }
+    }
+
+    /// The number of values in a static frame.
+    pub fn static_dim(&self) -> usize {
+        match self.kind {
+            Kind::Mfcc => self.cepstra,
+            Kind::LogMel => self.mel_bins + usize::from(self.use_energy),
+        }
+    }
+
+    /// The number of values in a finished frame, given that of a static one.
+    pub fn dim(&self, static_dim: usize) -> usize {
+        static_dim * (self.deltas + 1)
+    }
+
+    /// The frame rate, after the shift is rounded down to whole samples.
+    pub fn frames_per_second(&self) -> f64 {
+        f64::from(self.sample_rate) / self.frame_shift() as f64
+    }
+
+    /// In samples.
+    pub(crate) fn frame_length(&self) -> usize {
+        (f64::from(self.sample_rate) * self.frame_length_ms / 1000.0) as usize
+    }
+
+    /// In samples.
+    pub(crate) fn frame_shift(&self) -> usize {
+        (f64::from(self.sample_rate) * self.frame_shift_ms / 1000.0) as usize
+    }
+
+    pub(crate) fn fft_length(&self) -> usize {
+        self.frame_length().next_power_of_two()
+    }
+
+    pub(crate) fn upper_edge(&self) -> f64 {
+        if self.high_frequency > 0.0 { self.high_frequency } else { self.nyquist() + self.high_frequency }
+    }
+
+    fn nyquist(&self) -> f64 {
+        f64::from(self.sample_rate) / 2.0
+    }
+}
+
+fn within<T: PartialOrd + Display>(key: &'static str, value: T, range: RangeInclusive<T>) -> Result<(), Error> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let remedy = format!("set it between {} and {}", range.start(), range.end());
+    Err(Error::Setting { key, problem: format!("is {value}"), remedy })
+}
