@@ -10,6 +10,7 @@
 //! # Ok::<(), linalg::LinalgError>(())
 //! ```
 
+pub mod backend;
 mod covariances;
 mod factors;
 pub mod linalg;
@@ -21,6 +22,7 @@ pub mod random;
 pub mod simd;
 mod speaker_sums;
 
+pub use backend::Shrinkage;
 pub use covariances::Covariances;
 pub use factors::{Enrollments, ScoreFactors};
 pub use matrix::Matrix;

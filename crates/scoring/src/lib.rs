@@ -1,1 +1,33 @@
-//! Embedding transforms, trial scoring, score normalisation, calibration and fusion.
+//! From embeddings to scores: transforms, cosine and trial scoring, score normalisation, calibration and fusion.
+//!
+//! ```
+//! use ivlab_numeric::{Enrollments, Matrix};
+//! use ivlab_scoring::{Chain, Transform, cosine, score_trials};
+//!
+//! let training = Matrix::from_rows(2, [[0.0, 0.1], [0.3, 0.0], [4.0, 1.2], [4.1, 0.8], [1.1, 5.0], [0.8, 5.2]]);
+//! let (chain, _) = Chain::fit(&[Transform::Center, Transform::Whiten], training, &[0, 0, 1, 1, 2, 2], None, 1)?;
+//!
+//! let enrolled = Enrollments::single(chain.apply(Matrix::from_rows(2, [[4.0, 1.0]])));
+//! let test = chain.apply(Matrix::from_rows(2, [[3.9, 1.1], [1.0, 5.0]]));
+//! let scores = score_trials(&cosine(&enrolled, &test), &[[0, 0], [0, 1]]);
+//! assert!(scores[0] > 0.99 && scores[1] < 0.0);
+//! # Ok::<(), ivlab_scoring::Error>(())
+//! ```
+
+mod calibration;
+mod chain;
+mod error;
+mod normalization;
+mod projections;
+#[cfg(feature = "store")]
+mod store;
+mod transform;
+mod trials;
+
+pub use calibration::Calibration;
+pub use chain::Chain;
+pub use error::Error;
+pub use ivlab_numeric::backend::Shrinkage;
+pub use normalization::{CohortMoments, NormKind, Normalization};
+pub use transform::{Lda, LdaScaling, Transform, Wccn, check_transforms};
+pub use trials::{cosine, score_matrix, score_matrix_into, score_trials};

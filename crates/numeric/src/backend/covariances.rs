@@ -38,7 +38,7 @@ fn shrink(covariance: &Matrix<f64>, strength: f64) -> Matrix<f64> {
 /// A speaker is `y ~ N(mean, between)`, and a vector is `x | y ~ N(y, within)`. Every PLDA is such a model.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Covariances {
+pub struct SpeakerCovariances {
     /// `m`. Length d.
     pub mean: Vec<f64>,
     /// `Φ_b`, which may be singular. d × d.
@@ -47,7 +47,7 @@ pub struct Covariances {
     pub within: Matrix<f64>,
 }
 
-impl Covariances {
+impl SpeakerCovariances {
     /// A model with the given parts.
     pub fn new(mean: Vec<f64>, between: Matrix<f64>, within: Matrix<f64>) -> Self {
         Self { mean, between, within }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use super::{Covariances, EstimationError, MAX_COVARIANCE_DIM, Shrinkage, SpeakerStatistics};
+use super::{EstimationError, MAX_COVARIANCE_DIM, Shrinkage, SpeakerCovariances, SpeakerStatistics};
 use crate::linalg::LinalgError;
 use crate::{Enrollments, Matrix, ScoreFactors, SpeakerSums, random};
 
@@ -71,8 +71,8 @@ impl<'a> LabeledVectors<'a> {
         &self,
         shrinkage: Shrinkage,
         seed: u64,
-        estimate: impl Fn(&SpeakerStatistics) -> Result<Covariances, LinalgError> + Sync,
-        score: impl Fn(&Covariances, &Matrix<f64>) -> Result<ScoreFactors, LinalgError> + Sync,
+        estimate: impl Fn(&SpeakerStatistics) -> Result<SpeakerCovariances, LinalgError> + Sync,
+        score: impl Fn(&SpeakerCovariances, &Matrix<f64>) -> Result<ScoreFactors, LinalgError> + Sync,
     ) -> Result<[f64; 2], EstimationError> {
         shrinkage.validate()?;
         if let Shrinkage::Fixed { between, within } = shrinkage {
@@ -95,7 +95,7 @@ impl<'a> LabeledVectors<'a> {
     fn folds(
         &self,
         seed: u64,
-        estimate: impl Fn(&SpeakerStatistics) -> Result<Covariances, LinalgError> + Sync,
+        estimate: impl Fn(&SpeakerStatistics) -> Result<SpeakerCovariances, LinalgError> + Sync,
     ) -> Vec<Fold> {
         let mut rows_by_label = BTreeMap::<usize, Vec<usize>>::new();
         for (row, &label) in self.speakers.iter().enumerate() {
@@ -126,7 +126,7 @@ impl<'a> LabeledVectors<'a> {
 
 /// Some vectors of held-out speakers, and the covariances of all other speakers.
 struct Fold {
-    covariances: Covariances,
+    covariances: SpeakerCovariances,
     vectors: Matrix<f64>,
     labels: Vec<usize>,
 }

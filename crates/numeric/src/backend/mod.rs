@@ -1,6 +1,6 @@
 //! What the Gaussian back ends share: LDA, WCCN and the three PLDAs.
 //!
-//! Training vectors become [`SpeakerStatistics`]. A back end estimates [`Covariances`] from those, applies its
+//! Training vectors become [`SpeakerStatistics`]. A back end estimates [`SpeakerCovariances`] from those, applies its
 //! [`Shrinkage`], and scores in the [`DiagonalForm`] of the result.
 
 mod covariances;
@@ -9,7 +9,7 @@ mod diagonal_form;
 mod shrinkage;
 mod statistics;
 
-pub use covariances::{Covariances, fill_unobserved};
+pub use covariances::{SpeakerCovariances, fill_unobserved};
 pub use cross_validation::LabeledVectors;
 pub use diagonal_form::DiagonalForm;
 pub use shrinkage::Shrinkage;

@@ -1,6 +1,6 @@
 //! Speaker sums, checked and made fit for estimation.
 
-use super::{Covariances, EstimationError, fill_unobserved};
+use super::{EstimationError, SpeakerCovariances, fill_unobserved};
 use crate::{Matrix, SpeakerSums};
 
 /// [`SpeakerSums`] that are known to determine a model: they are finite, come from two speakers or more, and have a
@@ -27,7 +27,11 @@ impl SpeakerStatistics {
         Self::from_parts(counts, speaker_means, sums.within_scatter())
     }
 
-    fn from_parts(counts: Vec<usize>, speaker_means: Matrix<f64>, within: Matrix<f64>) -> Result<Self, EstimationError> {
+    fn from_parts(
+        counts: Vec<usize>,
+        speaker_means: Matrix<f64>,
+        within: Matrix<f64>,
+    ) -> Result<Self, EstimationError> {
         if counts.len() < 2 {
             return Err(EstimationError::TooFewSpeakers(counts.len()));
         }
@@ -102,18 +106,18 @@ impl SpeakerStatistics {
     }
 
     /// The two scatters over N, which add up to the covariance of the vectors. This is what LDA works on.
-    pub fn scatter_covariances(&self) -> Covariances {
+    pub fn scatter_covariances(&self) -> SpeakerCovariances {
         let per_vector = (self.vectors() as f64).recip();
         let between = self.between_scatter(&self.mean).scaled(per_vector);
-        Covariances::new(self.mean.clone(), between, self.within.scaled(per_vector))
+        SpeakerCovariances::new(self.mean.clone(), between, self.within.scaled(per_vector))
     }
 
     /// The covariance of the speakers' means, each counted once, and the unbiased within-speaker covariance.
     /// With many vectors a speaker, this is close to where PLDA's EM ends.
-    pub fn moment_covariances(&self) -> Covariances {
+    pub fn moment_covariances(&self) -> SpeakerCovariances {
         let offsets = self.speaker_means.centered(&self.mean);
         let between = offsets.transposed_dot(&offsets).scaled((self.speakers() as f64).recip());
         let within = self.within.scaled(((self.vectors() - self.speakers()) as f64).recip());
-        Covariances::new(self.mean.clone(), between, within)
+        SpeakerCovariances::new(self.mean.clone(), between, within)
     }
 }

@@ -1,0 +1,97 @@
+//! The recipe tables of these back ends.
+
+use ivlab_numeric::backend::EstimationError;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Shrinkage};
+
+pub(crate) const MAX_ITERATIONS: usize = 10_000;
+
+/// How a [`SimplifiedModel`](crate::SimplifiedModel) is trained.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SimplifiedSettings {
+    /// The size q of the speaker subspace; by default the largest possible, `min(d, speakers − 1)`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
+    /// EM iterations, after a start from moment estimates.
+    pub iterations: usize,
+    /// How far the covariances are shrunk after EM.
+    pub shrinkage: Shrinkage,
+}
+
+impl Default for SimplifiedSettings {
+    fn default() -> Self {
+        Self { rank: None, iterations: 10, shrinkage: Shrinkage::default() }
+    }
+}
+
+impl SimplifiedSettings {
+    /// Checks what can be known without data.
+    pub fn validate(&self) -> Result<(), Error> {
+        if self.rank == Some(0) {
+            return Err(Error::ZeroRank);
+        }
+        if self.iterations > MAX_ITERATIONS {
+            return Err(Error::TooManyIterations(self.iterations));
+        }
+        Ok(self.shrinkage.validate()?)
+    }
+
+    /// The speaker rank for data of this size, or why the settings do not suit them.
+    pub fn rank_for(&self, dim: usize, speakers: usize) -> Result<usize, Error> {
+        self.validate()?;
+        if speakers < 2 {
+            return Err(EstimationError::TooFewSpeakers(speakers).into());
+        }
+        let limit = dim.min(speakers - 1);
+        match self.rank.unwrap_or(limit) {
+            rank if rank > limit => Err(Error::RankTooLarge { rank, limit, dim, speakers }),
+            rank => Ok(rank),
+        }
+    }
+}
+
+/// How a [`FullModel`](crate::FullModel) is trained.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FullSettings {
+    /// The size q of the speaker subspace; by default the largest possible, `min(d, speakers − 1)`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
+    /// The size r of the channel subspace; by default `d / 2`. With 0 the within-speaker covariance is diagonal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channel_rank: Option<usize>,
+    /// EM iterations, after a start from moment estimates.
+    pub iterations: usize,
+    /// How far the covariances are shrunk after EM.
+    pub shrinkage: Shrinkage,
+}
+
+impl Default for FullSettings {
+    fn default() -> Self {
+        let SimplifiedSettings { rank, iterations, shrinkage } = SimplifiedSettings::default();
+        Self { rank, channel_rank: None, iterations, shrinkage }
+    }
+}
+
+impl FullSettings {
+    /// Checks what can be known without data.
+    pub fn validate(&self) -> Result<(), Error> {
+        self.simplified().validate()
+    }
+
+    /// The speaker and channel ranks for data of this size, or why the settings do not suit them.
+    pub fn ranks_for(&self, dim: usize, speakers: usize) -> Result<(usize, usize), Error> {
+        match self.channel_rank.unwrap_or(dim / 2) {
+            rank if rank > dim => Err(Error::ChannelRankTooLarge { rank, dim }),
+            channel_rank => Ok((self.simplified().rank_for(dim, speakers)?, channel_rank)),
+        }
+    }
+
+    fn simplified(&self) -> SimplifiedSettings {
+        SimplifiedSettings { rank: self.rank, iterations: self.iterations, shrinkage: self.shrinkage }
+    }
+}

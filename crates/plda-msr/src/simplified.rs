@@ -1,0 +1,123 @@
+//! The simplified model, or G-PLDA.
+
+use ivlab_numeric::backend::{DiagonalForm, LabeledVectors, SpeakerCovariances, SpeakerStatistics};
+use ivlab_numeric::linalg::Cholesky;
+use ivlab_numeric::{Enrollments, Matrix, ScoreFactors};
+
+use crate::posterior::SpeakerMoments;
+use crate::{Error, Shrinkage, SimplifiedSettings, Training, require};
+
+/// `x = μ + Φh + ε`, with a speaker factor `h ~ N(0, I)` of q values and `ε ~ N(0, Σ)` for a full `Σ`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SimplifiedModel {
+    speaker_factors: Matrix<f64>,
+    residual: Matrix<f64>,
+    shrinkage: [f64; 2],
+    scorer: DiagonalForm,
+}
+
+impl SimplifiedModel {
+    /// The model with the given `μ` (d), `Φ` (d × q) and `Σ` (d × d), and no shrinkage.
+    pub fn new(mean: Vec<f64>, speaker_factors: Matrix<f64>, residual: Matrix<f64>) -> Result<Self, Error> {
+        let dim = mean.len();
+        let shapes_agree = [speaker_factors.rows(), residual.rows(), residual.cols()] == [dim; 3];
+        require(shapes_agree && (1..=dim).contains(&speaker_factors.cols()), "the shapes of its parts disagree")?;
+        let finite = mean.iter().all(|value| value.is_finite()) && speaker_factors.is_finite() && residual.is_finite();
+        require(finite, "it holds values that are infinite or NaN")?;
+        Self::assemble(mean, speaker_factors, residual, [0.0; 2])
+    }
+
+    fn assemble(
+        mean: Vec<f64>,
+        speaker_factors: Matrix<f64>,
+        residual: Matrix<f64>,
+        shrinkage: [f64; 2],
+    ) -> Result<Self, Error> {
+        // Shrinking ΦΦᵀ gives it full rank. Otherwise only q directions count, which is the low-rank scoring.
+        let rank = if shrinkage[0] > 0.0 { mean.len() } else { speaker_factors.cols() };
+        let covariances = SpeakerCovariances::new(mean, speaker_factors.dot_transposed(&speaker_factors), residual);
+        let scorer = covariances.shrunk(shrinkage).diagonal_form()?.leading(rank);
+        Ok(Self { speaker_factors, residual: covariances.within, shrinkage, scorer })
+    }
+
+    /// The same parameters, scored with `ΦΦᵀ` and `Σ` shrunk by these strengths.
+    pub fn with_shrinkage(self, [between, within]: [f64; 2]) -> Result<Self, Error> {
+        Shrinkage::Fixed { between, within }.validate()?;
+        if [between, within] == self.shrinkage {
+            return Ok(self);
+        }
+        Self::assemble(self.scorer.mean, self.speaker_factors, self.residual, [between, within])
+    }
+
+    /// Trains on the rows of `vectors`, with a small speaker number for each. `seed` picks the speakers that
+    /// automatic shrinkage holds out.
+    ///
+    /// # Panics
+    /// Unless there is one label for each row.
+    pub fn train(
+        settings: &SimplifiedSettings,
+        vectors: &Matrix<f64>,
+        speakers: &[usize],
+        seed: u64,
+    ) -> Result<(Self, Training), Error> {
+        settings.validate()?;
+        let data = LabeledVectors::new(vectors, speakers)?;
+        let mut model = Self::initial(settings, data.statistics())?;
+        let objectives = (0..settings.iterations).map(|_| model.update(data.statistics())).collect::<Result<_, _>>()?;
+        let strengths = data.plda_strengths(settings.shrinkage, model.speaker_factors.cols(), seed)?;
+        Ok((model.with_shrinkage(strengths)?, Training::new(objectives, strengths)))
+    }
+
+    /// The model that EM starts from: `Φ` spans the leading LDA directions, and `Σ` holds all other variation.
+    pub fn initial(settings: &SimplifiedSettings, statistics: &SpeakerStatistics) -> Result<Self, Error> {
+        let rank = settings.rank_for(statistics.dim(), statistics.speakers())?;
+        let (covariances, speaker_factors) = statistics.moment_covariances().reduced(rank)?;
+        Self::new(covariances.mean, speaker_factors, covariances.within)
+    }
+
+    /// One EM iteration, which leaves `μ` as it is. Returns the log-likelihood per vector of the parameters as they
+    /// were before.
+    pub fn update(&mut self, statistics: &SpeakerStatistics) -> Result<f64, Error> {
+        let SpeakerMoments { mut scatter, cross, second, objective } = SpeakerMoments::new(self, statistics)?;
+        let speaker_factors = Cholesky::new(&second)?.solve_rows(&cross);
+        scatter.add_scaled(-1.0, &speaker_factors.dot_transposed(&cross));
+        // The mean with its transpose removes what rounding left of asymmetry.
+        scatter.add_scaled(1.0, &scatter.transpose());
+        let residual = scatter.scaled(0.5 / statistics.vectors() as f64);
+        *self = Self::assemble(self.mean().to_vec(), speaker_factors, residual, self.shrinkage)?;
+        Ok(objective)
+    }
+
+    /// The length of an embedding, d.
+    pub fn dim(&self) -> usize {
+        self.mean().len()
+    }
+
+    /// `μ`. Length d.
+    pub fn mean(&self) -> &[f64] {
+        &self.scorer.mean
+    }
+
+    /// `Φ`. d × q.
+    pub fn speaker_factors(&self) -> &Matrix<f64> {
+        &self.speaker_factors
+    }
+
+    /// `Σ`. d × d.
+    pub fn residual(&self) -> &Matrix<f64> {
+        &self.residual
+    }
+
+    /// The strengths with which `ΦΦᵀ` and `Σ` are shrunk for scoring.
+    pub fn shrinkage(&self) -> [f64; 2] {
+        self.shrinkage
+    }
+
+    /// Prepares the log-likelihood ratio of every enrolled speaker against every row of `test`.
+    ///
+    /// # Panics
+    /// If the vectors do not have [`SimplifiedModel::dim`] values.
+    pub fn prepare(&self, enrollments: &Enrollments, test: &Matrix<f64>) -> ScoreFactors {
+        self.scorer.prepare(enrollments, test)
+    }
+}

@@ -1,0 +1,48 @@
+//! The layouts in an artifact. Both models have the arrays `mean`, `speaker_factors` and `shrinkage`; the simplified
+//! one adds `residual`, and the full one `channel_factors` and `noise`.
+
+use ivlab_artifact::{Group, Result, Store};
+
+use crate::{Error, FullModel, SimplifiedModel};
+
+impl Store for SimplifiedModel {
+    fn save(&self, group: &Group) -> Result<()> {
+        group.write_vector("mean", self.mean())?;
+        group.write_matrix("speaker_factors", self.speaker_factors())?;
+        group.write_matrix("residual", self.residual())?;
+        group.write_vector("shrinkage", &self.shrinkage())
+    }
+
+    fn load(group: &Group) -> Result<Self> {
+        let (mean, shrinkage) = (group.read_vector("mean")?, read_shrinkage(group)?);
+        let model = Self::new(mean, group.read_matrix("speaker_factors")?, group.read_matrix("residual")?);
+        model.and_then(|model| model.with_shrinkage(shrinkage)).map_err(|error| malformed(group, error))
+    }
+}
+
+impl Store for FullModel {
+    fn save(&self, group: &Group) -> Result<()> {
+        group.write_vector("mean", self.mean())?;
+        group.write_matrix("speaker_factors", self.speaker_factors())?;
+        group.write_matrix("channel_factors", self.channel_factors())?;
+        group.write_vector("noise", self.noise())?;
+        group.write_vector("shrinkage", &self.shrinkage())
+    }
+
+    fn load(group: &Group) -> Result<Self> {
+        let (mean, noise, shrinkage) =
+            (group.read_vector("mean")?, group.read_vector("noise")?, read_shrinkage(group)?);
+        let model =
+            Self::new(mean, group.read_matrix("speaker_factors")?, group.read_matrix("channel_factors")?, noise);
+        model.and_then(|model| model.with_shrinkage(shrinkage)).map_err(|error| malformed(group, error))
+    }
+}
+
+fn read_shrinkage(group: &Group) -> Result<[f64; 2]> {
+    group.read_vector("shrinkage")?.try_into().map_err(|_| group.malformed("`shrinkage` does not hold two values"))
+}
+
+/// The fault without its remedy, which is another one for a stored model.
+fn malformed(group: &Group, error: Error) -> ivlab_artifact::Error {
+    group.malformed(error.to_string().lines().next().unwrap_or_default())
+}

@@ -1,0 +1,90 @@
+//! The model and its scores.
+
+use ivlab_numeric::backend::{DiagonalForm, SpeakerCovariances};
+use ivlab_numeric::linalg::Cholesky;
+use ivlab_numeric::{Enrollments, Matrix, ScoreFactors};
+
+use crate::Error;
+
+/// A two-covariance PLDA, held in the coordinates `u = Vᵀ(x − m)` where `Φ_w` is `I` and `Φ_b` is the diagonal `Ψ`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    pub(crate) form: DiagonalForm,
+    pub(crate) rescale: bool,
+}
+
+impl Model {
+    /// The model with `u = transform·(x − mean)` and between-speaker variances `psi`, which is how Kaldi stores it.
+    pub fn from_diagonal_form(
+        mean: Vec<f64>,
+        transform: Matrix<f64>,
+        psi: Vec<f64>,
+        rescale: bool,
+    ) -> Result<Self, Error> {
+        let (dim, rows, cols) = (mean.len(), transform.rows(), transform.cols());
+        let fault = if dim == 0 || [rows, cols, psi.len()] != [dim; 3] {
+            format!("its mean has {dim} values, its transform is {rows} × {cols}, and psi has {} values", psi.len())
+        } else if !transform.is_finite() || !mean.iter().chain(&psi).all(|value| value.is_finite()) {
+            "it holds values that are infinite or NaN".to_owned()
+        } else if psi.iter().any(|&variance| variance < 0.0) {
+            "a variance in psi is negative".to_owned()
+        } else {
+            return Ok(Self { form: DiagonalForm::new(mean, transform, psi), rescale });
+        };
+        Err(Error::InvalidModel(fault))
+    }
+
+    /// The length of an embedding, d.
+    pub fn dim(&self) -> usize {
+        self.form.mean.len()
+    }
+
+    /// `m`. Length d.
+    pub fn mean(&self) -> &[f64] {
+        &self.form.mean
+    }
+
+    /// `Vᵀ`. d × d.
+    pub fn transform(&self) -> &Matrix<f64> {
+        &self.form.transform
+    }
+
+    /// The diagonal of `Ψ`, which training leaves in descending order. Length d.
+    pub fn psi(&self) -> &[f64] {
+        &self.form.psi
+    }
+
+    /// Whether vectors are rescaled before scoring, as in Kaldi.
+    pub fn rescale(&self) -> bool {
+        self.rescale
+    }
+
+    /// `m`, `Φ_b` and `Φ_w` in the embeddings' own coordinates.
+    pub fn covariances(&self) -> Result<SpeakerCovariances, Error> {
+        let within = self.within_precision()?.inverse();
+        // x = m + A·u, with A = V⁻ᵀ = Φ_w·V.
+        let basis = within.dot_transposed(self.transform());
+        let between = basis.dot(&Matrix::from_diagonal(self.psi())).dot_transposed(&basis);
+        Ok(SpeakerCovariances::new(self.form.mean.clone(), between, within))
+    }
+
+    /// The factored `Φ_w⁻¹ = VVᵀ`.
+    pub(crate) fn within_precision(&self) -> Result<Cholesky, Error> {
+        Ok(Cholesky::new(&self.transform().transposed_dot(self.transform()))?)
+    }
+
+    /// Prepares the log-likelihood ratio of every enrolled speaker against every row of `test`.
+    ///
+    /// # Panics
+    /// If the vectors do not have [`Model::dim`] values.
+    pub fn prepare(&self, enrollments: &Enrollments, test: &Matrix<f64>) -> ScoreFactors {
+        self.form.prepare_scaled(enrollments, test, |u, count| if self.rescale { self.scale(u, count) } else { 1.0 })
+    }
+
+    /// The factor that makes `Σ u²/(ψ + 1/n)` equal to d, its expected value for the mean of n vectors.
+    fn scale(&self, u: &[f64], count: usize) -> f64 {
+        let noise = (count as f64).recip();
+        let squared_length: f64 = u.iter().zip(self.psi()).map(|(u, psi)| u * u / (psi + noise)).sum();
+        if squared_length.is_normal() { (self.dim() as f64).sqrt() / squared_length.sqrt() } else { 1.0 }
+    }
+}

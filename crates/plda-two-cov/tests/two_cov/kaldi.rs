@@ -1,0 +1,63 @@
+//! Kaldi's own model, vectors and scores, where those files are present.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::Path;
+
+use ivlab_numeric::{Enrollments, Matrix};
+use ivlab_plda_two_cov::Model;
+
+/// Just enough of Kaldi's binary form for these two files.
+struct Bytes<'a>(&'a [u8]);
+
+impl Bytes<'_> {
+    fn take<const LEN: usize>(&mut self) -> [u8; LEN] {
+        self.0.split_off(..LEN).unwrap().try_into().unwrap()
+    }
+
+    fn word(&mut self) -> String {
+        String::from_utf8(std::iter::repeat_with(|| self.take::<1>()[0]).take_while(|&byte| byte != b' ').collect())
+            .unwrap()
+    }
+
+    fn size(&mut self) -> usize {
+        let [_, size @ ..] = self.take::<5>();
+        u32::from_le_bytes(size) as usize
+    }
+
+    fn array(&mut self) -> Matrix<f64> {
+        let kind = self.word();
+        let (rows, cols) = (if kind.ends_with('M') { self.size() } else { 1 }, self.size());
+        Matrix::from_fn(rows, cols, |_, _| {
+            if kind.contains('D') { f64::from_le_bytes(self.take()) } else { f32::from_le_bytes(self.take()).into() }
+        })
+    }
+}
+
+#[test]
+fn an_imported_model_gives_kaldis_scores() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/formats/kaldi");
+    let Ok(file) = std::fs::read(folder.join("libri.plda")) else {
+        return writeln!(std::io::stderr(), "skipped: no libri.plda in {}", folder.display()).unwrap();
+    };
+    let mut bytes = Bytes(&file);
+    assert!(bytes.word().ends_with("<Plda>"));
+    let model =
+        Model::from_diagonal_form(bytes.array().into_vec(), bytes.array(), bytes.array().into_vec(), true).unwrap();
+
+    let file = std::fs::read(folder.join("libri-ivectors.ark")).unwrap();
+    let (mut bytes, mut rows, mut vectors) = (Bytes(&file), HashMap::new(), Matrix::zeros(0, model.dim()));
+    while !bytes.0.is_empty() {
+        rows.insert(bytes.word(), vectors.rows());
+        vectors.append(&bytes.array());
+    }
+    let factors = model.prepare(&Enrollments::single(vectors.clone()), &vectors);
+
+    let trials = std::fs::read_to_string(folder.join("libri.scores")).unwrap();
+    assert!(trials.lines().count() > 100);
+    for trial in trials.lines() {
+        let fields: Vec<&str> = trial.split(' ').collect();
+        let (ours, kaldis) = (factors.score(rows[fields[0]], rows[fields[1]]), fields[2].parse::<f64>().unwrap());
+        assert!((ours - kaldis).abs() < 1e-4 * kaldis.abs().max(1.0), "{trial}: {ours}");
+    }
+}

@@ -1,0 +1,255 @@
+//! The items of a recipe's `transforms` list.
+
+use ivlab_numeric::backend::{EstimationError, MAX_COVARIANCE_DIM};
+use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::{self, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::error::FitError;
+use crate::{Error, Shrinkage};
+
+/// One step from an embedding to what a back end sees. It is fitted on training vectors after the steps before it.
+///
+/// Only `Center` and `Recenter` move the origin: whitening and the projections are linear maps.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Transform {
+    /// `"center"`: subtracts the training mean.
+    Center,
+    /// `"whiten"`: makes the training covariance I.
+    Whiten,
+    /// `"length-norm"`: scales each vector to length √d.
+    LengthNorm,
+    /// `"unit-norm"`: scales each vector to length 1.
+    UnitNorm,
+    /// `"wccn"` or `{ wccn = { shrinkage = .. } }`: makes the within-speaker covariance I.
+    Wccn(Wccn),
+    /// `{ pca = 100 }`: keeps that many directions of largest variance.
+    Pca(usize),
+    /// `"lda"`, `{ lda = 100 }` or `{ lda = { .. } }`: keeps the directions that best tell speakers apart.
+    Lda(Lda),
+    /// `"recenter"`: training vectors lose their own mean, and later vectors lose the in-domain mean.
+    Recenter,
+    /// `"coral"`: training vectors get the in-domain mean and covariance, and later vectors pass unchanged.
+    Coral,
+}
+
+/// The settings of within-class covariance normalisation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as `{ shrinkage = 0.1 }`")]
+#[non_exhaustive]
+pub struct Wccn {
+    /// How far the within-speaker covariance is shrunk.
+    pub shrinkage: Shrinkage,
+}
+
+/// The settings of linear discriminant analysis.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Lda {
+    /// How many directions are kept; by default the most possible, `min(d, speakers − 1)`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dim: Option<usize>,
+    /// How long each direction is.
+    pub scaling: LdaScaling,
+    /// How far the two scatters are shrunk.
+    pub shrinkage: Shrinkage,
+}
+
+/// How LDA's directions are scaled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum LdaScaling {
+    /// So that the within-speaker covariance becomes I, as in Kaldi.
+    #[default]
+    Within,
+    /// To unit length, as in the MSR Identity Toolbox.
+    Unit,
+}
+
+impl Transform {
+    /// LDA to `dim` dimensions with the default settings.
+    pub fn lda(dim: usize) -> Self {
+        Self::Lda(Lda { dim: Some(dim), ..Lda::default() })
+    }
+
+    /// Its name in a recipe.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Center => "center",
+            Self::Whiten => "whiten",
+            Self::LengthNorm => "length-norm",
+            Self::UnitNorm => "unit-norm",
+            Self::Wccn(_) => "wccn",
+            Self::Pca(_) => "pca",
+            Self::Lda(_) => "lda",
+            Self::Recenter => "recenter",
+            Self::Coral => "coral",
+        }
+    }
+
+    /// Whether fitting it needs unlabelled vectors from another domain.
+    pub fn needs_adaptation(&self) -> bool {
+        matches!(self, Self::Recenter | Self::Coral)
+    }
+
+    /// Checks what can be known without data.
+    pub fn validate(&self) -> Result<(), Error> {
+        match self {
+            Self::Pca(0) | Self::Lda(Lda { dim: Some(0), .. }) => Err(Error::ZeroDimensions(self.name())),
+            Self::Wccn(Wccn { shrinkage: Shrinkage::Fixed { between, within } })
+                if *between > 0.0 && between != within =>
+            {
+                Err(Error::WccnBetweenShrinkage)
+            }
+            Self::Wccn(Wccn { shrinkage }) | Self::Lda(Lda { shrinkage, .. }) => {
+                shrinkage.validate().map_err(|reason| Error::Estimation { transform: self.name(), reason })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn output_dim(&self, dim: usize, speakers: usize) -> Result<usize, FitError> {
+        self.validate()?;
+        let labeled = matches!(self, Self::Wccn(_) | Self::Lda(_));
+        if dim > MAX_COVARIANCE_DIM && (labeled || matches!(self, Self::Whiten | Self::Coral)) {
+            return Err(EstimationError::Dimensions(dim).into());
+        }
+        if labeled && speakers < 2 {
+            return Err(EstimationError::TooFewSpeakers(speakers).into());
+        }
+        match *self {
+            Self::Pca(asked) if asked > dim => Err(Error::PcaTooWide { asked, limit: dim }.into()),
+            Self::Pca(asked) => Ok(asked),
+            Self::Lda(ref lda) => Ok(lda.dim_for(dim, speakers)?),
+            _ => Ok(dim),
+        }
+    }
+}
+
+impl Lda {
+    pub(crate) fn dim_for(&self, dim: usize, speakers: usize) -> Result<usize, Error> {
+        let limit = dim.min(speakers - 1);
+        match self.dim.unwrap_or(limit) {
+            asked if asked > limit => Err(Error::LdaTooWide { asked, limit, dim, speakers }),
+            asked => Ok(asked),
+        }
+    }
+}
+
+/// The length of the vectors that `transforms` make from vectors of `dim` values, or the first setting that is
+/// impossible with that many training speakers.
+pub fn check_transforms(transforms: &[Transform], dim: usize, speakers: usize) -> Result<usize, Error> {
+    transforms.iter().try_fold(dim, |dim, transform| {
+        transform.output_dim(dim, speakers).map_err(|error| error.named(transform.name()))
+    })
+}
+
+impl Serialize for Transform {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Wccn(settings) => serializer.collect_map([(self.name(), settings)]),
+            Self::Pca(dim) => serializer.collect_map([(self.name(), dim)]),
+            Self::Lda(settings) => serializer.collect_map([(self.name(), settings)]),
+            _ => serializer.serialize_str(self.name()),
+        }
+    }
+}
+
+// Written out because an untagged enum would hide which name or key was mistyped.
+impl<'de> Deserialize<'de> for Transform {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TransformVisitor)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(variant_identifier, rename_all = "kebab-case")]
+enum Name {
+    #[serde(alias = "centre")]
+    Center,
+    Whiten,
+    LengthNorm,
+    UnitNorm,
+    Wccn,
+    Pca,
+    Lda,
+    #[serde(alias = "recentre")]
+    Recenter,
+    Coral,
+}
+
+struct TransformVisitor;
+
+impl<'de> Visitor<'de> for TransformVisitor {
+    type Value = Transform;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a transform, such as \"center\" or `{ lda = 100 }`")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<Transform, E> {
+        Ok(match Name::deserialize(StrDeserializer::<E>::new(name))? {
+            Name::Center => Transform::Center,
+            Name::Whiten => Transform::Whiten,
+            Name::LengthNorm => Transform::LengthNorm,
+            Name::UnitNorm => Transform::UnitNorm,
+            Name::Wccn => Transform::Wccn(Wccn::default()),
+            Name::Pca => return Err(E::custom("`pca` needs a number of dimensions, as in `{ pca = 100 }`")),
+            Name::Lda => Transform::Lda(Lda::default()),
+            Name::Recenter => Transform::Recenter,
+            Name::Coral => Transform::Coral,
+        })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Transform, A::Error> {
+        let transform = match table.next_key()? {
+            Some(Name::Wccn) => Transform::Wccn(table.next_value()?),
+            Some(Name::Pca) => Transform::Pca(table.next_value()?),
+            Some(Name::Lda) => table.next_value_seed(LdaVisitor)?,
+            Some(_) => {
+                return Err(de::Error::custom("this transform has no settings: write its name alone, in quotes"));
+            }
+            None => return Err(de::Error::invalid_length(0, &self)),
+        };
+        match table.next_key::<IgnoredAny>()? {
+            Some(_) => Err(de::Error::custom(
+                "a table names one transform, with its settings inside, as in `{ lda = { dim = 100, shrinkage = 0.1 } }`",
+            )),
+            None => Ok(transform),
+        }
+    }
+}
+
+/// Reads what follows `lda =`.
+struct LdaVisitor;
+
+impl<'de> de::DeserializeSeed<'de> for LdaVisitor {
+    type Value = Transform;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Transform, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for LdaVisitor {
+    type Value = Transform;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a number of dimensions, or a table such as `{ dim = 100, shrinkage = 0.1 }`")
+    }
+
+    fn visit_i64<E: de::Error>(self, dim: i64) -> Result<Transform, E> {
+        usize::try_from(dim).map(Transform::lda).map_err(|_| E::invalid_value(de::Unexpected::Signed(dim), &self))
+    }
+
+    fn visit_u64<E: de::Error>(self, dim: u64) -> Result<Transform, E> {
+        usize::try_from(dim).map(Transform::lda).map_err(|_| E::invalid_value(de::Unexpected::Unsigned(dim), &self))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Transform, A::Error> {
+        Lda::deserialize(MapAccessDeserializer::new(table)).map(Transform::Lda)
+    }
+}

@@ -1,0 +1,17 @@
+//! Transforms, trial scoring, normalisation and calibration against the MSR toolbox and their definitions.
+
+mod calibration;
+mod normalization;
+mod recipes;
+#[path = "../../../../tests/support/speakers.rs"]
+mod speakers;
+mod transforms;
+mod trials;
+
+use ivlab_scoring::Transform;
+
+/// Reads a list as a recipe gives it.
+fn parse(list: &str) -> Result<Vec<Transform>, toml::de::Error> {
+    let mut table: std::collections::BTreeMap<String, _> = toml::from_str(&format!("transforms = {list}"))?;
+    Ok(table.remove("transforms").unwrap())
+}
