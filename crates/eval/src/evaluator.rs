@@ -142,12 +142,12 @@ impl Evaluator {
         let minimum = |(index, point): (usize, &Dcf)| {
             let value = hull.min_dcf(point);
             let interval =
-                resampled.as_ref().and_then(|ranks| ranks.tail.interval(value, ranks.min_dcf[index].iter().copied()));
+                resampled.as_ref().and_then(|ranks| ranks.tail.interval_of_minimum(value, &ranks.min_dcf[index], 1.0));
             Dcf { value, interval, ..point.clone() }
         };
         Some(RankFigures {
             eer,
-            eer_interval: resampled.as_ref().and_then(|ranks| ranks.tail.interval(eer, ranks.eer.iter().copied())),
+            eer_interval: resampled.as_ref().and_then(|ranks| ranks.tail.interval_of_minimum(eer, &ranks.eer, 0.5)),
             min_dcf: self.points.iter().enumerate().map(minimum).collect(),
             hull,
             resampled,

@@ -1,6 +1,7 @@
 //! From resampled figures to a 95% interval.
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+use statrs::statistics::Statistics;
 
 /// Even the whole range of fewer speakers' values covers the truth less than nine times in ten.
 const MIN_SPEAKERS: usize = 5;
@@ -34,5 +35,15 @@ impl Tail {
         values.sort_unstable_by(f64::total_cmp);
         let left_out = ((self.0 * (values.len() + 1) as f64) as usize).saturating_sub(1);
         Some([values[left_out].min(estimate), values[values.len() - 1 - left_out].max(estimate)])
+    }
+
+    /// The interval of a figure that chose its own best threshold, and can be at most `ceiling`.
+    ///
+    /// That choice flatters the estimate, and flatters each resample again, so the truth lies about twice the
+    /// resamples' mean gain above their centre. The interval is raised by that much.
+    pub(crate) fn interval_of_minimum(self, estimate: f64, resampled: &[f64], ceiling: f64) -> Option<[f64; 2]> {
+        let [low, high] = self.interval(estimate, resampled.iter().copied())?;
+        let shift = 2.0 * (estimate - resampled.iter().filter(|value| value.is_finite()).mean()).max(0.0);
+        Some([(low + shift).min(estimate), (high + shift).min(ceiling).max(estimate)])
     }
 }

@@ -1,0 +1,24 @@
+//! The metrics against brute force, known answers and simulation.
+
+mod identification;
+mod oracle;
+mod results;
+mod settings;
+mod uncertainty;
+
+use ivlab_eval::results::SystemResult;
+use ivlab_eval::{Evaluator, Settings};
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded() -> Config {
+    Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+fn settings(table: &str) -> Settings {
+    toml::from_str(table).unwrap()
+}
+
+fn measure(targets: &[f64], nontargets: &[f64], settings: &Settings) -> SystemResult {
+    let labels = targets.iter().map(|_| true).chain(nontargets.iter().map(|_| false)).collect();
+    Evaluator::new(labels, settings).unwrap().measure(&[targets, nontargets].concat()).unwrap().result("base", "plda")
+}

@@ -1,0 +1,219 @@
+//! The order of `report.html`, and its captions.
+
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, context};
+use serde::Serialize;
+
+use crate::Error;
+use crate::folder::Folder;
+use crate::plots::{self, Plot};
+use crate::study::{List, Study};
+use crate::tables::{self, Table, Unit};
+use crate::text::{count, distinct};
+
+const DET: &str = "DET curves on probit axes; lower left is better. Markers show where each minDCF is reached. A marker on an edge lies beyond it, as one with no false alarms does. The EER is that of the convex hull, so it may lie just inside the curve.";
+const DET_OF_VARIANTS: &str = "DET curves of the variants, a few at a time beside the base, all on the same axes.";
+const SCORES: &str = "For each system: the distribution of its scores, without the extreme 0.1% at either end; the Tippett plot, whose curves cross the vertical line at the rates of misleading evidence; and the applied probability of error, where the gap between the actual and the best threshold is the loss to calibration, and the thin line is deciding by the prior alone.";
+const DIFFERENCES: &str = "Paired differences in EER. Both systems are measured on the same resamples of the speakers, so these intervals are narrower than those of the EERs themselves.";
+const SWEEPS: &str = "Figures against each swept value, with series set slightly apart. Whiskers are 95% intervals of each figure alone: judge a difference by its paired interval, not by their overlap.";
+const CONVERGENCE: &str = "The objective of each trained model at each EM iteration.";
+
+#[derive(Serialize)]
+struct Section {
+    heading: String,
+    blocks: Vec<Block>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum Block {
+    Table {
+        number: usize,
+        path: String,
+        table: Table,
+    },
+    /// A table too long for the page.
+    Link {
+        path: String,
+        description: String,
+    },
+    Figure {
+        number: usize,
+        caption: &'static str,
+        plots: Vec<DrawnPlot>,
+    },
+    Notes {
+        notes: Vec<String>,
+    },
+}
+
+#[derive(Serialize)]
+struct DrawnPlot {
+    path: String,
+    /// Drawn by plotters, which escapes all text; the only value that the template does not escape itself.
+    svg: Option<String>,
+}
+
+/// Numbers the tables and figures, and files each as it goes.
+struct Page<'a> {
+    folder: &'a mut Folder,
+    sections: Vec<Section>,
+    tables: usize,
+    figures: usize,
+}
+
+impl Page<'_> {
+    fn section(&mut self, heading: &str, list: &str) {
+        let heading = if list.is_empty() { heading.into() } else { format!("{heading}: {list}") };
+        self.sections.push(Section { heading, blocks: Vec::new() });
+    }
+
+    fn push(&mut self, block: Block) {
+        self.sections.last_mut().expect("a section comes first").blocks.push(block);
+    }
+
+    fn file(&mut self, table: &Table) -> Result<String, Error> {
+        let formats = [("csv", table.to_csv()?), ("md", table.to_markdown()), ("tex", table.to_latex())];
+        Ok(self.folder.add("tables", &table.name, formats))
+    }
+
+    fn table(&mut self, table: Table) -> Result<(), Error> {
+        if table.rows() > 0 {
+            self.tables += 1;
+            let path = self.file(&table)?;
+            self.push(Block::Table { number: self.tables, path, table });
+        }
+        Ok(())
+    }
+
+    fn link(&mut self, table: Table, description: &str) -> Result<(), Error> {
+        if table.rows() > 0 {
+            let path = self.file(&table)?;
+            self.push(Block::Link { path, description: description.into() });
+        }
+        Ok(())
+    }
+
+    fn figure(&mut self, plots: Vec<Plot>, caption: &'static str) -> Result<(), Error> {
+        let none_chosen = !plots.iter().any(|plot| plot.on_page);
+        let mut drawn = Vec::new();
+        for (index, plot) in plots.into_iter().enumerate() {
+            let svg = plot.chart.to_svg()?;
+            let inline = (plot.on_page || (none_chosen && index < 2)).then(|| svg.clone());
+            drawn.push(DrawnPlot { path: self.folder.add("plots", &plot.name, [("svg", svg)]), svg: inline });
+        }
+        if !drawn.is_empty() {
+            self.figures += 1;
+            self.push(Block::Figure { number: self.figures, caption, plots: drawn });
+        }
+        Ok(())
+    }
+
+    fn trial_list(&mut self, study: &Study, list: &List) -> Result<(), Error> {
+        self.section("Results", list.name);
+        self.table(tables::results(study, list))?;
+        self.figure(plots::det_of_systems(study, list), DET)?;
+
+        self.section("Differences", list.name);
+        self.figure(plots::differences(study, list), DIFFERENCES)?;
+        self.table(tables::differences(study, list))?;
+        self.figure(plots::sweeps(study, list), SWEEPS)?;
+        self.figure(plots::det_of_variants(study, list), DET_OF_VARIANTS)?;
+
+        self.section("Seeds", list.name);
+        self.table(tables::seeds(study, list))?;
+        if list.runs.len() > list.rows.len() {
+            self.link(tables::every_run(study, list), "The figures of every seed")?;
+        }
+
+        self.section("Calibration", list.name);
+        self.table(tables::costs(study, list))?;
+        self.figure(plots::score_plots(study, list), SCORES)?;
+
+        self.section("Conditions", list.name);
+        for condition in distinct(list.rows.iter().flat_map(|row| &row.conditions).map(|condition| &condition.name)) {
+            self.table(tables::conditions("by", study, list, &list.base, condition))?;
+            if list.rows.len() > list.base.len() {
+                let table = tables::conditions("variants by", study, list, &list.rows, condition);
+                self.link(table, &format!("Every variant by {condition}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn whole_run(&mut self, study: &Study) -> Result<(), Error> {
+        let results = study.results;
+        self.section("Identification", "");
+        self.table(tables::identification(study))?;
+        self.section("Variants", "");
+        self.table(tables::variants(study))?;
+        self.section("Expectations", "");
+        self.table(tables::expectations(study))?;
+        self.section("Training and time", "");
+        self.figure(plots::convergence(study), CONVERGENCE)?;
+        self.figure(plots::stage_times(study), "Wall time of each kind of stage, summed over all variants.")?;
+        self.table(tables::stages(study))?;
+        self.section("Skipped items and warnings", "");
+        self.table(tables::skipped(study))?;
+        let nothing_skipped = results.skipped.is_empty().then(|| "Nothing was skipped.".to_owned());
+        self.push(Block::Notes {
+            notes: nothing_skipped.into_iter().chain(results.warnings.iter().cloned()).collect(),
+        });
+        Ok(())
+    }
+}
+
+/// The primary system's figures on one list, as a sentence.
+fn headline(list: &List) -> String {
+    let row = list.primary;
+    let percent = |rate| Unit::Percent.show(rate);
+    let interval = row.eer_interval.map(|[low, high]| format!(" (95% interval {} to {})", percent(low), percent(high)));
+    let variant = if list.has_variants() { format!(" in {}", row.variant) } else { String::new() };
+    format!(
+        "{}{variant} has an EER of {}%{} on {}.",
+        row.name,
+        percent(row.eer),
+        interval.unwrap_or_default(),
+        list.summary()
+    )
+}
+
+/// What must not be missed, at the top of the page.
+fn notices(study: &Study) -> Vec<String> {
+    let results = study.results;
+    let mut notices = study.cautions();
+    notices.extend(study.failures());
+    let unmet = results.expectations.iter().filter(|expectation| !expectation.met);
+    notices.extend(
+        unmet.map(|expectation| format!("{} is outside the range that the recipe expects.", expectation.figure)),
+    );
+    notices
+        .extend(results.skipped.iter().map(|skipped| format!("Skipped {}: {}.", skipped.what, count(skipped.count))));
+    notices
+}
+
+/// Returns the page, and adds its tables and plots to `folder`.
+pub(crate) fn render(study: &Study, folder: &mut Folder) -> Result<String, Error> {
+    let mut page = Page { folder, sections: Vec::new(), tables: 0, figures: 0 };
+    for list in &study.lists {
+        page.trial_list(study, list)?;
+    }
+    page.whole_run(study)?;
+    page.sections.retain(|section| !section.blocks.is_empty());
+
+    let results = study.results;
+    let values = context! {
+        title => if results.title.is_empty() { "Speaker recognition report" } else { results.title.as_str() },
+        headlines => Serde(study.lists.iter().map(headline).collect::<Vec<_>>()),
+        notices => Serde(notices(study)),
+        sections => Serde(&page.sections),
+        recipe => results.recipe.as_str(),
+        version => results.ivlab_version.as_str(),
+        format_version => results.format_version,
+    };
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    // The name's extension turns HTML escaping on.
+    let page = environment.render_named_str("report.html", include_str!("report.html"), values);
+    page.map_err(|error| Error::Drawing(error.to_string()))
+}

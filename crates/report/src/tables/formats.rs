@@ -1,0 +1,137 @@
+//! A table as CSV, Markdown, LaTeX and plain text. In each, whatever a user named stays text.
+
+use std::ops::Range;
+
+use super::table::{Cell, Column, Table};
+use crate::Error;
+
+/// A float cannot break across pages, so a longer table continues in another.
+const LATEX_ROWS: usize = 45;
+
+impl Table {
+    pub(crate) fn to_csv(&self) -> Result<String, Error> {
+        let failed = |error: &dyn std::error::Error| Error::Drawing(error.to_string());
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        let keys = self.columns.iter().flat_map(|column| {
+            column
+                .cells
+                .iter()
+                .take(1)
+                .flat_map(|cell| &cell.fields)
+                .map(|(suffix, _)| format!("{}{suffix}", column.key))
+        });
+        writer.write_record(keys).map_err(|error| failed(&error))?;
+        for row in 0..self.rows() {
+            let fields = self.columns.iter().flat_map(|column| &column.cells[row].fields).map(|(_, value)| value);
+            writer.write_record(fields).map_err(|error| failed(&error))?;
+        }
+        String::from_utf8(writer.into_inner().map_err(|error| failed(&error))?).map_err(|error| failed(&error))
+    }
+
+    pub(crate) fn to_markdown(&self) -> String {
+        let line = |of: &dyn Fn(&Column) -> String| format!("| {} |\n", self.across(of).join(" | "));
+        let cell = |cell: &Cell| {
+            let text = if cell.strong { format!("**{}**", markdown(&cell.text)) } else { markdown(&cell.text) };
+            format!("{text} {}", cell.detail).trim_end().to_owned()
+        };
+        let mut out = line(&|column| markdown(&column.heading));
+        out += &line(&|column| if column.numeric { "---:" } else { ":---" }.into());
+        out.extend((0..self.rows()).map(|row| line(&|column| cell(&column.cells[row]))));
+        out + "\n" + &markdown(&self.caption) + "\n"
+    }
+
+    pub(crate) fn to_latex(&self) -> String {
+        let floats = (0..self.rows()).step_by(LATEX_ROWS).map(|first| first..self.rows().min(first + LATEX_ROWS));
+        "% Needs \\usepackage{booktabs,graphicx}\n".to_owned()
+            + &floats.map(|rows| self.latex_float(rows)).collect::<String>()
+    }
+
+    fn latex_float(&self, rows: Range<usize>) -> String {
+        let line = |of: &dyn Fn(&Column) -> String| format!("{} \\\\\n", self.across(of).join(" & "));
+        let cell = |cell: &Cell| {
+            let text =
+                if cell.strong { format!("{{\\bfseries\\boldmath {}}}", latex(&cell.text)) } else { latex(&cell.text) };
+            if cell.detail.is_empty() { text } else { format!("{text} {{\\scriptsize {}}}", latex(&cell.detail)) }
+        };
+        let caption = if rows.start == 0 { latex(&self.caption) } else { "Continued from the table before.".into() };
+        let alignment = self.across(&|column| if column.numeric { "r" } else { "l" }.into()).concat();
+        let mut out = format!("\\begin{{table*}}\n\\centering\n\\caption{{{caption}}}\n\\smallskip\\small\n");
+        out += "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n";
+        out += &format!("\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{}", line(&|column| latex(&column.heading)));
+        for row in rows.clone() {
+            if row == rows.start || self.starts_group[row] {
+                out += "\\midrule\n";
+            }
+            out += &line(&|column| cell(&column.cells[row]));
+        }
+        out + "\\bottomrule\n\\end{tabular}}\n\\end{table*}\n"
+    }
+
+    pub(crate) fn to_text(&self) -> String {
+        let columns: Vec<Vec<String>> = self.visible_columns().map(aligned).collect();
+        let line = |row: usize| columns.iter().map(|column| column[row].as_str()).collect::<Vec<_>>().join("  ");
+        (0..=self.rows()).map(|row| line(row).trim_end().to_owned() + "\n").collect()
+    }
+
+    fn across(&self, of: &dyn Fn(&Column) -> String) -> Vec<String> {
+        self.visible_columns().map(of).collect()
+    }
+}
+
+/// A column's heading and cells, padded to one width, with values and intervals each in line.
+fn aligned(column: &Column) -> Vec<String> {
+    // Plain ASCII signs, so that figures can be pasted into a program.
+    let ascii = |text: &str| if column.numeric { text.replace('−', "-") } else { text.to_owned() };
+    let detail_width = column.cells.iter().map(|cell| cell.detail.chars().count()).max().unwrap_or(0);
+    let cell = |cell: &Cell| match detail_width {
+        0 => ascii(&cell.text),
+        _ => format!("{} {:<detail_width$}", ascii(&cell.text), ascii(&cell.detail)),
+    };
+    let lines: Vec<String> = [column.heading.clone()].into_iter().chain(column.cells.iter().map(cell)).collect();
+    let width = lines.iter().map(|line| line.chars().count()).max().unwrap_or(0);
+    let pad = |line: &String| {
+        let padding = " ".repeat(width - line.chars().count());
+        if column.numeric { padding + line } else { line.clone() + &padding }
+    };
+    lines.iter().map(pad).collect()
+}
+
+fn markdown(text: &str) -> String {
+    let mut out = String::new();
+    for letter in text.chars() {
+        match letter {
+            '<' => out += "&lt;",
+            '>' => out += "&gt;",
+            '&' => out += "&amp;",
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => out.extend(['\\', letter]),
+            _ => out.push(letter),
+        }
+    }
+    out
+}
+
+fn latex(text: &str) -> String {
+    let mut out = String::new();
+    for letter in text.chars() {
+        match letter {
+            '&' | '%' | '$' | '#' | '_' | '{' | '}' => out.extend(['\\', letter]),
+            // At the start of a row, these would be read as options of `\\`.
+            '[' | ']' | '*' => out.extend(['{', letter, '}']),
+            '-' if out.ends_with('-') => out += "{}-",
+            '\\' => out += "\\textbackslash{}",
+            '~' => out += "\\textasciitilde{}",
+            '^' => out += "\\textasciicircum{}",
+            '<' => out += "\\textless{}",
+            '>' => out += "\\textgreater{}",
+            '|' => out += "\\textbar{}",
+            '−' => out += "$-$",
+            '≥' => out += "$\\geq$",
+            '≤' => out += "$\\leq$",
+            'Δ' => out += "$\\Delta$",
+            '†' => out += "\\dag{}",
+            char::REPLACEMENT_CHARACTER => out.push('?'),
+            _ => out.push(letter),
+        }
+    }
+    out
+}

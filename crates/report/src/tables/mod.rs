@@ -1,0 +1,10 @@
+//! The report's tables.
+
+mod formats;
+mod run;
+mod table;
+mod verification;
+
+pub(crate) use self::run::{expectations, identification, skipped, stage_totals, stages, variants};
+pub(crate) use self::table::{Table, Unit};
+pub(crate) use self::verification::{conditions, costs, differences, every_run, results, seeds};

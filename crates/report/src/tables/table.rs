@@ -1,0 +1,162 @@
+//! A table, before it takes a format.
+
+use ivlab_eval::results::Difference;
+use serde::Serialize;
+
+use crate::text::{count, decimal, printable};
+
+#[derive(Serialize)]
+pub(crate) struct Table {
+    /// Its files are named after this.
+    pub(crate) name: String,
+    pub(crate) caption: String,
+    pub(crate) columns: Vec<Column>,
+    /// For each row, whether a rule goes above it.
+    pub(crate) starts_group: Vec<bool>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Column {
+    /// Empty for a column that only CSV has.
+    pub(crate) heading: String,
+    /// Its name in CSV.
+    pub(crate) key: String,
+    pub(crate) numeric: bool,
+    pub(crate) has_details: bool,
+    pub(crate) cells: Vec<Cell>,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct Cell {
+    pub(crate) text: String,
+    /// An interval, set smaller.
+    pub(crate) detail: String,
+    pub(crate) strong: bool,
+    /// For CSV: a suffix to the column's key, and the value in full.
+    #[serde(skip)]
+    pub(crate) fields: Vec<(&'static str, String)>,
+    #[serde(skip)]
+    pub(crate) numeric: bool,
+}
+
+/// How a number is shown to people. CSV always has it unrounded, with rates as fractions.
+#[derive(Clone, Copy)]
+pub(crate) enum Unit {
+    Percent,
+    Cost,
+    Seconds,
+    /// Whatever a figure of unknown kind needs.
+    Plain,
+}
+
+impl Unit {
+    pub(crate) fn show(self, value: f64) -> String {
+        match self {
+            Self::Percent => decimal(100.0 * value, 2),
+            Self::Cost => decimal(value, 3),
+            Self::Seconds => decimal(value, 2),
+            Self::Plain => decimal(value, 4),
+        }
+    }
+
+    fn show_signed(self, value: f64) -> String {
+        if value > 0.0 { format!("+{}", self.show(value)) } else { self.show(value) }
+    }
+}
+
+fn in_full(value: Option<f64>) -> String {
+    value.map(|value| format!("{value:?}")).unwrap_or_default()
+}
+
+impl Cell {
+    pub(crate) fn text(text: impl AsRef<str>) -> Self {
+        let text = printable(text.as_ref());
+        // A spreadsheet would run a field that starts like a formula; after an apostrophe it stays text.
+        let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+        Self { fields: vec![("", format!("{guard}{text}"))], text, ..Self::default() }
+    }
+
+    pub(crate) fn count(value: impl Into<Option<usize>>) -> Self {
+        let (text, field) = value.into().map(|value| (count(value), value.to_string())).unwrap_or_default();
+        Self { text, fields: vec![("", field)], numeric: true, ..Self::default() }
+    }
+
+    pub(crate) fn number(value: impl Into<Option<f64>>, unit: Unit) -> Self {
+        let value = value.into();
+        let text = value.map(|value| unit.show(value)).unwrap_or_default();
+        Self { text, fields: vec![("", in_full(value))], numeric: true, ..Self::default() }
+    }
+
+    pub(crate) fn estimate(value: impl Into<Option<f64>>, interval: Option<[f64; 2]>, unit: Unit) -> Self {
+        let mut cell = Self::number(value, unit);
+        cell.detail =
+            interval.map(|[low, high]| format!("[{}, {}]", unit.show(low), unit.show(high))).unwrap_or_default();
+        cell.fields.push(("_low", in_full(interval.map(|ends| ends[0]))));
+        cell.fields.push(("_high", in_full(interval.map(|ends| ends[1]))));
+        cell
+    }
+
+    pub(crate) fn difference(difference: Option<Difference>, unit: Unit) -> Self {
+        let interval = difference.and_then(|difference| difference.interval);
+        let mut cell = Self::estimate(difference.map(|difference| difference.value), interval, unit);
+        cell.text = difference.map(|difference| unit.show_signed(difference.value)).unwrap_or_default();
+        cell.strong = difference.is_some_and(|difference| difference.real);
+        cell.fields.push(("_real", interval.map(|_| cell.strong.to_string()).unwrap_or_default()));
+        cell
+    }
+
+    /// Leaves the interval to CSV alone.
+    pub(crate) fn brief(self) -> Self {
+        Self { detail: String::new(), ..self }
+    }
+
+    pub(crate) fn strong_if(self, strong: bool) -> Self {
+        Self { strong, ..self }
+    }
+}
+
+/// Builds a table from `rows`, a column at a time.
+pub(crate) struct Builder<'a, Row> {
+    rows: &'a [Row],
+    table: Table,
+}
+
+impl<'a, Row> Builder<'a, Row> {
+    pub(crate) fn new(name: impl Into<String>, rows: &'a [Row]) -> Self {
+        let starts_group = vec![false; rows.len()];
+        Self { rows, table: Table { name: name.into(), caption: String::new(), columns: Vec::new(), starts_group } }
+    }
+
+    /// Adds a column. People do not see it if it has no heading or no text; CSV always has it.
+    pub(crate) fn column(&mut self, heading: &str, key: &str, cell: impl Fn(&Row) -> Cell) -> &mut Self {
+        let cells: Vec<Cell> = self.rows.iter().map(cell).collect();
+        let heading = if cells.iter().all(|cell| cell.text.is_empty()) { String::new() } else { printable(heading) };
+        let numeric = cells.iter().any(|cell| cell.numeric);
+        let has_details = cells.iter().any(|cell| !cell.detail.is_empty());
+        self.table.columns.push(Column { heading, key: key.into(), numeric, has_details, cells });
+        self
+    }
+
+    /// Rules off runs of rows with one key, unless every row would be alone.
+    pub(crate) fn group_by<Key: PartialEq>(&mut self, key: impl Fn(&'a Row) -> Key) -> &mut Self {
+        let differs = |row: usize| row > 0 && key(&self.rows[row]) != key(&self.rows[row - 1]);
+        if !(1..self.rows.len()).all(differs) {
+            self.table.starts_group = (0..self.rows.len()).map(differs).collect();
+        }
+        self
+    }
+
+    pub(crate) fn finish(self, caption: impl IntoIterator<Item = String>) -> Table {
+        Table { caption: printable(&caption.into_iter().collect::<Vec<_>>().join(" ")), ..self.table }
+    }
+}
+
+impl Table {
+    pub(crate) fn rows(&self) -> usize {
+        self.starts_group.len()
+    }
+
+    pub(crate) fn visible_columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| !column.heading.is_empty())
+    }
+}

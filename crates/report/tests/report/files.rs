@@ -1,0 +1,172 @@
+//! What `write` leaves on disk, and what `text_table` says.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::Path;
+
+use ivlab_eval::results::Results;
+
+use crate::studies::{self, HOSTILE};
+
+/// Every file under `folder`, by its relative path.
+fn read_all(folder: &Path) -> BTreeMap<String, String> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_dir() {
+            files.extend(read_all(&entry.path()).into_iter().map(|(inner, text)| (format!("{name}/{inner}"), text)));
+        } else {
+            files.insert(name, fs::read_to_string(entry.path()).unwrap());
+        }
+    }
+    files
+}
+
+fn written(results: &Results) -> BTreeMap<String, String> {
+    let out = tempfile::tempdir().unwrap();
+    ivlab_report::write(results, out.path()).unwrap();
+    read_all(out.path())
+}
+
+fn records(text: &str) -> Vec<HashMap<String, String>> {
+    csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect()
+}
+
+#[test]
+fn a_study_has_every_table_and_plot_with_its_exact_figures() {
+    let results = studies::ablation();
+    let files = written(&results);
+    for table in [
+        "results",
+        "differences",
+        "costs",
+        "seeds",
+        "every-run",
+        "by-gender",
+        "variants-by-gender",
+        "variants",
+        "stages",
+        "skipped",
+    ] {
+        assert!(
+            ["csv", "md", "tex"].iter().all(|format| files.contains_key(&format!("tables/{table}.{format}"))),
+            "{table}"
+        );
+    }
+    for plot in [
+        "det",
+        "det-plda-variants",
+        "differences-plda",
+        "scores-cosine",
+        "tippett-plda",
+        "ape-gplda",
+        "sweep-ivector-dim-eer-plda",
+        "sweep-features-norm-min-dcf-cosine",
+        "em-ubm",
+        "stage-times",
+    ] {
+        assert!(files[&format!("plots/{plot}.svg")].starts_with("<svg "), "{plot}");
+    }
+    assert_eq!(records(&files["tables/results.csv"]).len(), 22 * 3);
+    let rows = records(&files["tables/every-run.csv"]);
+    assert_eq!(rows.len(), results.systems.len());
+    for (row, system) in rows.iter().zip(&results.systems) {
+        let number = |key: &str| row[key].parse::<f64>().ok();
+        assert_eq!((&row["system"], &row["variant"]), (&system.name, &system.variant));
+        assert_eq!((number("eer"), number("eer_high")), (Some(system.eer), system.eer_interval.map(|ends| ends[1])));
+        assert_eq!(number("min_dcf_0.001"), Some(system.min_dcf[1].value));
+        let difference = system.difference.as_ref().map(|difference| difference.eer);
+        assert_eq!(number("delta_eer"), difference.map(|difference| difference.value));
+        assert_eq!(row["verdict"].starts_with("yes"), difference.is_some_and(|difference| difference.real));
+        assert_eq!(
+            row["verdict"].contains("better"),
+            difference.is_some_and(|difference| difference.real && difference.value < 0.0)
+        );
+    }
+    assert_eq!(files["tables/results.tex"].matches("\\begin{table*}").count(), 2);
+}
+
+#[test]
+fn every_shape_of_results_is_written_without_nonsense() {
+    for (shape, results) in studies::every_shape() {
+        let read_back: Results = serde_json::from_value(serde_json::to_value(&results).unwrap()).unwrap();
+        let terminal = ("terminal".to_owned(), ivlab_report::text_table(&results));
+        for (name, text) in written(&results).into_iter().chain(written(&read_back)).chain([terminal]) {
+            let mut words = text.split(|letter: char| !letter.is_alphabetic());
+            assert!(!text.is_empty() || name.starts_with('.'), "{shape}: {name}");
+            assert!(!words.any(|word| ["NaN", "inf"].contains(&word)), "{shape}: {name}");
+        }
+    }
+}
+
+#[test]
+fn the_page_and_the_terminal_give_the_same_cautions() {
+    let says = |results: &Results, words: &str| {
+        let on_page = written(results)["report.html"].contains(words);
+        assert_eq!(ivlab_report::text_table(results).contains(words), on_page, "{words}");
+        on_page
+    };
+    let (demo, study, files) = (studies::one_system(), studies::ablation(), studies::score_files(false));
+    assert!(says(&demo, "voices are synthetic") && !says(&study, "synthetic"));
+    assert!(says(&study, "scores of gplda, cosine were not calibrated") && !says(&demo, "not calibrated"));
+    assert!(says(&study, "Variant wide-lda failed: `lda` is 900"));
+    assert!(
+        says(&files, "difference from kaldi.scores")
+            && says(&files, "speakers are not known")
+            && !says(&files, "Real?")
+    );
+    assert!(says(&studies::unlabelled(), "no labelled trials"));
+    assert!(says(&studies::several_lists(), "DIR at 1% FA"));
+    assert!(written(&demo)["plots/det.svg"].contains("synthetic voices"));
+}
+
+#[test]
+fn names_stay_text_in_every_format() {
+    let (results, parent) = (studies::hostile(), tempfile::tempdir().unwrap());
+    ivlab_report::write(&results, &parent.path().join("a/b/out")).unwrap();
+    let files = read_all(parent.path());
+    for (path, text) in &files {
+        let name = path.strip_prefix("a/b/out/").expect("nothing is written outside the folder");
+        assert!(name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-./".contains(letter)), "{name}");
+        if name.ends_with(".csv") {
+            let is_formula = |field: &String| field.starts_with(['=', '+', '-', '@']) && field.parse::<f64>().is_err();
+            assert!(!records(text).iter().flat_map(HashMap::values).any(is_formula), "{name}");
+        } else {
+            assert!(!text.contains("<script") && !text.contains("<img"), "{name}");
+        }
+        assert!(name == "report.html" || !text.contains('\u{1b}'), "{name}");
+    }
+    let table = |format: &str| &files[&format!("a/b/out/tables/variants.{format}")];
+    assert!(records(table("csv")).iter().any(|row| row["variant"] == format!("'{}", HOSTILE[1])));
+    assert!(table("tex").contains(r"../../up\_50\%"));
+    assert!(
+        table("tex")
+            .contains(r"{[}a\textbar{}b{]} \& \textbackslash{}input\{x\} \$y\textasciicircum{}2\$ \#\textasciitilde{}")
+    );
+    assert!(table("md").contains(r"\[a\|b\] &amp; \\input{x} \$y^2\$"));
+    assert!(!ivlab_report::text_table(&results).contains('\u{1b}'));
+}
+
+#[test]
+fn a_second_report_replaces_the_first_and_leaves_other_files() {
+    let out = tempfile::tempdir().unwrap();
+    ivlab_report::write(&studies::several_lists(), out.path()).unwrap();
+    let own = ["plots/mine.svg", "tables/notes.md", "notes.md"];
+    own.iter().for_each(|name| fs::write(out.path().join(name), "mine").unwrap());
+    let manifest = out.path().join(".report-files");
+    fs::write(&manifest, fs::read_to_string(&manifest).unwrap() + "notes.md\ntables/../notes.md\nplots/gone.svg\n")
+        .unwrap();
+
+    ivlab_report::write(&studies::one_system(), out.path()).unwrap();
+    let mut expected = written(&studies::one_system());
+    expected.extend(own.map(|name| (name.to_owned(), "mine".to_owned())));
+    assert!(read_all(out.path()) == expected);
+}
+
+#[test]
+fn a_folder_that_cannot_be_made_is_named() {
+    let out = tempfile::tempdir().unwrap();
+    fs::write(out.path().join("plots"), "in the way").unwrap();
+    let error = ivlab_report::write(&studies::one_system(), out.path()).unwrap_err().to_string();
+    assert!(error.starts_with(&format!("cannot write {}", out.path().join("plots").display())), "{error}");
+}

@@ -1,0 +1,229 @@
+//! Results of each shape that a run can have, measured on simulated scores.
+
+use ivlab_eval::identification::{self, Tally};
+use ivlab_eval::results::*;
+use ivlab_eval::{Evaluator, Measurement, Settings};
+use ivlab_numeric::random;
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use serde_json::{Value, json};
+
+/// Names that would be markup, formulas, commands or paths if they did not stay text.
+pub(crate) const HOSTILE: [&str; 6] = [
+    "<script>document.title='run'</script>",
+    "=SUM(A1:A9)",
+    "../../up_50%",
+    "\"><img src=x onerror=alert(1)>",
+    "[a|b] & \\input{x} $y^2$ #~\u{1b}[31m",
+    "{{ 7 * 7 }}",
+];
+
+fn from_json<T: serde::de::DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
+
+struct Trials {
+    sides: Vec<[u32; 2]>,
+    evaluator: Evaluator,
+}
+
+impl Trials {
+    fn new(speakers: u32, condition: Option<(&str, [&str; 3])>) -> Self {
+        let pairs = (0..speakers).flat_map(|a| (0..=a).map(move |b| [a, b]));
+        let sides: Vec<_> =
+            pairs.flat_map(|[a, b]| std::iter::repeat_n([a, b], if a == b { 60 } else { 20 })).collect();
+        let mut settings = Settings::default();
+        settings.resamples = 200;
+        let mut evaluator = Evaluator::new(sides.iter().map(|[a, b]| a == b).collect(), &settings).unwrap();
+        if let Some((name, labels)) = condition {
+            let of_trial = sides.iter().map(|[a, b]| if a % 2 == b % 2 { a % 2 } else { 2 }).collect();
+            evaluator = evaluator.with_speakers(sides.clone()).with_condition(
+                name.into(),
+                labels.map(String::from).into(),
+                of_trial,
+            );
+        }
+        Self { sides, evaluator }
+    }
+
+    fn measure(&self, system: &str, separation: f64, scale: f64) -> Measurement {
+        let (mut common, mut own) = (random::stream(0, "common"), random::stream(0, system));
+        let ease: Vec<f64> = (0..100).map(|_| 0.4 * common.sample::<f64, _>(StandardNormal)).collect();
+        let score = |&[a, b]: &[u32; 2]| {
+            let noise = 0.9 * common.sample::<f64, _>(StandardNormal) + 0.3 * own.sample::<f64, _>(StandardNormal);
+            scale * separation * (noise + if a == b { ease[a as usize] + separation / 2.0 } else { -separation / 2.0 })
+        };
+        self.evaluator.measure(&self.sides.iter().map(score).collect::<Vec<_>>()).unwrap()
+    }
+}
+
+const GENDER: Option<(&str, [&str; 3])> = Some(("gender", ["f", "m", "mixed"]));
+
+/// Every system in every variant, on one more trial list.
+fn measure_all(results: &mut Results, list: &str, trials: &Trials, systems: &[&str]) {
+    for (rank, name) in systems.iter().enumerate() {
+        let mut base = None;
+        for variant in results.variants.iter().filter(|variant| variant.error.is_none()) {
+            let original = variant.repeat_of.as_ref().unwrap_or(&variant.name);
+            let effect = if original == BASE { 0.0 } else { random::stream(1, original).random_range(-0.4..0.15) };
+            let separation = 2.5 - 0.2 * rank as f64 + effect + 0.03 * variant.seed as f64;
+            let measurement =
+                trials.measure(&format!("{name} {}", variant.name), separation, [1.0, 6.0, 0.02][rank % 3]);
+            let mut result = measurement.result(&variant.name, name);
+            (result.trials, result.calibrated) = (list.into(), rank == 0);
+            result.difference = base.as_ref().and_then(|base| measurement.difference_from(base));
+            result.held_out = (rank == 0).then(|| HeldOut::from(&result));
+            base.get_or_insert(measurement);
+            results.systems.push(result);
+        }
+    }
+    results.summarize_seeds();
+}
+
+fn run(title: &str) -> Results {
+    let rising =
+        |start: f64, rise: f64, steps: i32| (0..steps).map(|step| start - rise * 0.6f64.powi(step)).collect::<Vec<_>>();
+    from_json(json!({
+        "title": title,
+        "primary": "plda",
+        "recipe": "seed = 1\nprimary = \"plda\"\n\n[ubm]\ncomponents = 256\n",
+        "variants": [{ "name": BASE, "seed": 1 }],
+        "stages": [
+            { "name": "features", "label": "train", "variant": BASE, "cached": true },
+            { "name": "ubm", "variant": BASE, "seconds": 6.2, "objectives": rising(-151.25, 9.0, 24), "resumed_from": 3 },
+            { "name": "stats", "variant": BASE, "seconds": 1.1 },
+            { "name": "tv", "variant": BASE, "seconds": 5.4, "objectives": rising(1_250_000.0, 90_000.0, 5) },
+            { "name": "backend", "label": "plda", "variant": BASE, "seconds": 0.2, "objectives": rising(-0.52, 0.003, 10) },
+        ],
+    }))
+}
+
+pub(crate) fn one_system() -> Results {
+    let mut results = run("demo");
+    results.synthetic = true;
+    measure_all(&mut results, "trials", &Trials::new(12, GENDER), &["plda"]);
+    results
+}
+
+pub(crate) fn several_lists() -> Results {
+    let mut results = run("three systems on two lists");
+    for (list, speakers) in [("easy", 30), ("hard", 10)] {
+        measure_all(&mut results, list, &Trials::new(speakers, GENDER), &["plda", "gplda", "cosine"]);
+    }
+    let mut tally = Tally::default();
+    (0..40).for_each(|probe| tally.add(&[f64::from(probe), 5.0, 7.0], (probe % 3 == 0).then_some(0)));
+    let mut identification: IdentificationResult = from_json(json!({ "variant": BASE, "name": "plda" }));
+    identification.figures = tally.finish(&identification::Settings::default()).unwrap();
+    results.identification.push(identification);
+    results.expectations = from_json(json!([{ "figure": "plda.eer", "value": 0.11, "max": 0.1, "met": false }]));
+    results
+}
+
+/// 22 variants of three systems: ablations, a sweep over two keys, repeats with other seeds, and a failure.
+pub(crate) fn ablation() -> Results {
+    let mut results = run("ablation study");
+    for name in [
+        "no-length-norm",
+        "no-whitening",
+        "no-lda",
+        "plain-em",
+        "wccn",
+        "half-the-speakers",
+        "two-second-tests",
+        "s-norm",
+        "warping",
+    ] {
+        results.variants.push(from_json(
+            json!({ "name": name, "seed": 1, "changes": { "systems.plda.transforms": ["center", { "lda": 100 }] } }),
+        ));
+    }
+    for dim in [50, 100, 200, 400] {
+        for norm in ["none", "utterance", "sliding"] {
+            let changes = json!({ "ivector.dim": dim, "features.norm": norm });
+            let name = format!("ivector.dim={dim},features.norm={norm}");
+            results.variants.push(from_json(json!({ "name": name, "seed": 1, "swept": true, "changes": changes })));
+        }
+    }
+    for (original, seed) in [(BASE, 2), (BASE, 3), ("no-lda", 2), ("no-lda", 3)] {
+        results
+            .variants
+            .push(from_json(json!({ "name": format!("{original}@{seed}"), "seed": seed, "repeat_of": original })));
+    }
+    let error = "`lda` is 900, wider than the 200 dimensions before it\n  help: lower it";
+    results.variants.push(from_json(json!({ "name": "wide-lda", "seed": 1, "error": error })));
+    results
+        .stages
+        .push(from_json(json!({ "name": "tv", "variant": "plain-em", "seconds": 4.0, "objectives": [1.0, 2.0, 2.5] })));
+    results.skipped = from_json(
+        json!([{ "what": "training utterances", "count": 2, "reason": "silent", "examples": ["a-1", "b-7"] }]),
+    );
+    results.warnings.push("12 files were resampled from 44100 Hz".into());
+    measure_all(&mut results, "trials", &Trials::new(30, GENDER), &["plda", "gplda", "cosine"]);
+    results
+}
+
+pub(crate) fn unlabelled() -> Results {
+    run("unlabelled trials")
+}
+
+/// As `ivlab metrics` gives for several files: no stages, and differences from the first.
+pub(crate) fn score_files(with_speakers: bool) -> Results {
+    let (mut results, trials) = (Results::default(), Trials::new(20, GENDER.filter(|_| with_speakers)));
+    let first = trials.measure("kaldi", 2.2, 5.0);
+    results.systems.push(first.result(BASE, "kaldi.scores"));
+    for (name, separation) in [("ecapa.scores", 4.5), ("exp/sidekit/plda/scores.txt", 2.2)] {
+        let measurement = trials.measure(name, separation, 1.0);
+        let mut result = measurement.result(BASE, name);
+        result.difference = measurement.difference_from(&first);
+        results.systems.push(result);
+    }
+    results
+}
+
+/// Scores that are all equal, perfect, reversed or enormous.
+pub(crate) fn degenerate() -> Results {
+    let (mut results, evaluator) =
+        (Results::default(), Evaluator::new(vec![true, false], &Settings::default()).unwrap());
+    let systems = [
+        ("equal", [3.0; 2]),
+        ("perfect", [1.0, 0.0]),
+        ("reversed", [-f64::MAX, f64::MAX]),
+        ("huge", [1e300; 2]),
+        ("tiny", [5e-324, 0.0]),
+    ];
+    results.systems.extend(systems.map(|(name, scores)| evaluator.measure(&scores).unwrap().result(BASE, name)));
+    results.stages = from_json(json!([{ "name": "ubm", "cached": true, "objectives": [0.0] }]));
+    results
+}
+
+pub(crate) fn hostile() -> Results {
+    let mut results = run(HOSTILE[0]);
+    for name in HOSTILE {
+        results.variants.push(from_json(json!({ "name": name, "swept": true, "changes": { HOSTILE[3]: name } })));
+        results.variants.push(from_json(json!({ "name": format!("{name}!"), "error": name })));
+        results
+            .stages
+            .push(from_json(json!({ "name": name, "label": name, "variant": name, "objectives": [1.0, 2.0] })));
+        results.skipped.push(from_json(json!({ "what": name, "reason": name, "examples": [name] })));
+        results.expectations.push(from_json(json!({ "figure": name })));
+    }
+    (results.recipe, results.warnings) = (format!("</pre>{}", HOSTILE[0]), HOSTILE.map(String::from).into());
+    let trials = Trials::new(10, Some((HOSTILE[0], [HOSTILE[1], HOSTILE[2], HOSTILE[3]])));
+    measure_all(&mut results, HOSTILE[2], &trials, &HOSTILE[..2]);
+    measure_all(&mut results, HOSTILE[3], &trials, &HOSTILE[2..4]);
+    results
+}
+
+pub(crate) fn every_shape() -> [(&'static str, Results); 9] {
+    [
+        ("one-system", one_system()),
+        ("several-lists", several_lists()),
+        ("ablation", ablation()),
+        ("unlabelled", unlabelled()),
+        ("score-files", score_files(true)),
+        ("no-speakers", score_files(false)),
+        ("degenerate", degenerate()),
+        ("hostile", hostile()),
+        ("empty", Results::default()),
+    ]
+}
