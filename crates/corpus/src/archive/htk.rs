@@ -1,0 +1,79 @@
+//! HTK parameter files (The HTK Book, section 5.10).
+
+use std::io::{self, BufRead};
+
+use ivlab_numeric::Matrix;
+
+use super::stream::{Stream, invalid};
+
+const BASE_KIND: u16 = 0o77;
+const COMPRESSED: u16 = 0o2000;
+const CHECKSUM: u16 = 0o10000;
+/// WAVEFORM, IREFC and DISCRETE hold integers that are not features.
+const INTEGER_KINDS: [u16; 3] = [0, 5, 10];
+
+struct Header {
+    big_endian: bool,
+    frames: u32,
+    frame_bytes: u16,
+    kind: u16,
+}
+
+impl Header {
+    fn new(bytes: [u8; 12], big_endian: bool) -> Self {
+        let [a, b, c, d, _, _, _, _, e, f, g, h] = bytes;
+        let frames = u32::from_be_bytes(ordered([a, b, c, d], big_endian));
+        let [frame_bytes, kind] = [[e, f], [g, h]].map(|bytes| u16::from_be_bytes(ordered(bytes, big_endian)));
+        Self { big_endian, frames, frame_bytes, kind }
+    }
+
+    fn data_bytes(&self) -> u64 {
+        u64::from(self.frames) * u64::from(self.frame_bytes)
+    }
+
+    /// The format has no magic number, so the length of the file is the evidence, for the byte order too.
+    fn explains(&self, length: u64) -> bool {
+        length == self.data_bytes() || (self.kind & CHECKSUM != 0 && length == self.data_bytes() + 2)
+    }
+}
+
+/// The bytes of a number, most significant first.
+fn ordered<const N: usize>(mut bytes: [u8; N], big_endian: bool) -> [u8; N] {
+    if !big_endian {
+        bytes.reverse();
+    }
+    bytes
+}
+
+/// The frames of a whole file.
+pub(super) fn read(stream: &mut Stream<impl BufRead>) -> io::Result<Matrix<f32>> {
+    let (bytes, length) = (stream.array()?, stream.remaining());
+    let mut headers = [true, false].into_iter().map(|big_endian| Header::new(bytes, big_endian));
+    let header = headers.find(|header| header.explains(length)).ok_or_else(|| {
+        let claimed = Header::new(bytes, true).data_bytes();
+        invalid(format!(
+            "it is not Kaldi or NumPy data, and as HTK its header claims {claimed} bytes, but {length} follow"
+        ))
+    })?;
+    if INTEGER_KINDS.contains(&(header.kind & BASE_KIND)) {
+        return Err(invalid("it is an HTK file of samples or codes, not of features"));
+    }
+    let compressed = header.kind & COMPRESSED != 0;
+    let value_bytes = if compressed { 2 } else { 4 };
+    let cols = usize::from(header.frame_bytes / value_bytes);
+    if cols == 0 || header.frame_bytes % value_bytes != 0 || (compressed && header.frames < 4) {
+        return Err(invalid("its HTK header does not describe whole frames"));
+    }
+    let data = stream.items(header.data_bytes(), 1)?;
+    let floats = |bytes: &[u8]| -> Vec<f32> {
+        bytes.as_chunks().0.iter().map(|&value| f32::from_be_bytes(ordered(value, header.big_endian))).collect()
+    };
+    if !compressed {
+        return Ok(super::matrix_of(cols, floats(&data)));
+    }
+    // The room of the first four frames holds A and B, and each code is A·x − B.
+    let (scales, offsets) = (floats(&data[..4 * cols]), floats(&data[4 * cols..8 * cols]));
+    let codes = data[8 * cols..].as_chunks().0.iter().map(|&code| i16::from_be_bytes(ordered(code, header.big_endian)));
+    let values = codes.zip((0..cols).cycle()).map(|(code, col)| (f32::from(code) + offsets[col]) / scales[col]);
+    Ok(super::matrix_of(cols, values.collect()))
+}

@@ -1,0 +1,129 @@
+//! Kaldi's vectors and matrices: text, binary, and the three compressed forms.
+
+use std::io::{self, BufRead, Write};
+
+use ivlab_numeric::{Matrix, Real};
+
+use super::stream::{Stream, invalid};
+
+/// What starts every binary object.
+pub(super) const BINARY: &[u8; 2] = b"\0B";
+const LONGEST_WORD: usize = 4096;
+
+/// The next word, such as an id, and the one blank after it. Empty at the end of the file.
+pub(super) fn read_word(stream: &mut Stream<impl BufRead>) -> io::Result<String> {
+    while stream.next_if(u8::is_ascii_whitespace)?.is_some() {}
+    let mut word = Vec::new();
+    while word.len() < LONGEST_WORD
+        && let Some(byte) = stream.next_if(|&byte| byte > b' ')?
+    {
+        word.push(byte);
+    }
+    let is_ended = stream.next_if(u8::is_ascii_whitespace)?.is_some() || stream.peek()?.is_none();
+    String::from_utf8(word).ok().filter(|_| is_ended).ok_or_else(|| invalid("it is not in Kaldi's format"))
+}
+
+/// Consumes the mark of a binary object, if there is one.
+pub(super) fn read_binary_mark(stream: &mut Stream<impl BufRead>) -> io::Result<bool> {
+    Ok(stream.peek()? == Some(BINARY[0]) && stream.array()? == *BINARY)
+}
+
+/// A matrix, or a vector as one row, from after the binary mark.
+pub(super) fn read_matrix<T: Real>(stream: &mut Stream<impl BufRead>, binary: bool) -> io::Result<Matrix<T>> {
+    if !binary {
+        return read_text(stream);
+    }
+    let kind = read_word(stream)?;
+    let (rows, cols) = match kind.as_str() {
+        "FV" | "DV" => (1, read_size(stream)?),
+        "FM" | "DM" => (read_size(stream)?, read_size(stream)?),
+        "CM" | "CM2" | "CM3" => return Ok(read_compressed(stream, &kind)?.cast()),
+        _ => return Err(invalid("it holds something other than Kaldi's matrices or vectors of real numbers")),
+    };
+    let values = if kind.starts_with('F') {
+        let bytes = stream.items(rows * cols, 4)?;
+        bytes.as_chunks().0.iter().map(|&value| T::from_f64(f32::from_le_bytes(value).into())).collect()
+    } else {
+        let bytes = stream.items(rows * cols, 8)?;
+        bytes.as_chunks().0.iter().map(|&value| T::from_f64(f64::from_le_bytes(value))).collect()
+    };
+    Ok(super::matrix_of(cols as usize, values))
+}
+
+/// An integer after the byte that gives its width.
+fn read_size(stream: &mut Stream<impl BufRead>) -> io::Result<u64> {
+    if stream.array()? == [4] { read_count(stream) } else { Err(invalid("a size is not a 4-byte integer")) }
+}
+
+fn read_count(stream: &mut Stream<impl BufRead>) -> io::Result<u64> {
+    i32::from_le_bytes(stream.array()?).try_into().map_err(|_| invalid("its header gives a negative size"))
+}
+
+/// `[`, one row a line, `]`.
+fn read_text<T: Real>(stream: &mut Stream<impl BufRead>) -> io::Result<Matrix<T>> {
+    while stream.next_if(u8::is_ascii_whitespace)?.is_some() {}
+    if stream.array()? != *b"[" {
+        return Err(invalid("it is not in Kaldi's format: neither `[` nor binary data is here"));
+    }
+    let (mut values, mut cols) = (Vec::new(), 0);
+    for line in stream.until(b']')?.split(|&byte| byte == b'\n' || byte == b'\r') {
+        let before = values.len();
+        for word in line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()) {
+            let not_a_number = |_| invalid(format!("`{}` is not a number", word[..word.len().min(40)].escape_ascii()));
+            values.push(T::from_f64(fast_float2::parse(word).map_err(not_a_number)?));
+        }
+        match values.len() - before {
+            length if cols == 0 => cols = length,
+            length if length == 0 || length == cols => {}
+            length => return Err(invalid(format!("a row has {length} numbers, and the first has {cols}"))),
+        }
+    }
+    Ok(super::matrix_of(cols, values))
+}
+
+/// `CM2` and `CM3` spread 16 or 8 bits evenly over the matrix's range. `CM` stores columns, each with four quantiles
+/// between which its bytes interpolate.
+fn read_compressed(stream: &mut Stream<impl BufRead>, kind: &str) -> io::Result<Matrix<f32>> {
+    let (least, range) = (f32::from_le_bytes(stream.array()?), f32::from_le_bytes(stream.array()?));
+    let (rows, cols) = (read_count(stream)?, read_count(stream)?);
+    let level = |code: u16, top: u16| least + f32::from(code) * (f64::from(range) / f64::from(top)) as f32;
+    let levels = |bytes: Vec<u8>| -> Vec<f32> {
+        bytes.as_chunks().0.iter().map(|&code| level(u16::from_le_bytes(code), u16::MAX)).collect()
+    };
+    let values = match kind {
+        "CM2" => levels(stream.items(rows * cols, 2)?),
+        "CM3" => stream.items(rows * cols, 1)?.into_iter().map(|code| level(code.into(), 255)).collect(),
+        _ => {
+            let quantiles = levels(stream.items(cols, 8)?);
+            let codes = stream.items(rows * cols, 1)?;
+            let (rows, cols) = (rows as usize, cols as usize);
+            let value = |row: usize, col: usize| interpolate(&quantiles[4 * col..][..4], codes[col * rows + row]);
+            (0..codes.len()).map(|index| value(index / cols, index % cols)).collect()
+        }
+    };
+    Ok(super::matrix_of(cols as usize, values))
+}
+
+fn interpolate(quantiles: &[f32], code: u8) -> f32 {
+    /// The codes of the minimum, the two quartiles and the maximum.
+    const KNOTS: [u8; 4] = [0, 64, 192, 255];
+    let piece = usize::from(code > KNOTS[1]) + usize::from(code > KNOTS[2]);
+    let share = f32::from(code - KNOTS[piece]) / f32::from(KNOTS[piece + 1] - KNOTS[piece]);
+    quantiles[piece] + share * (quantiles[piece + 1] - quantiles[piece])
+}
+
+/// Appends a binary object, without the mark: a vector if `shape` has one length, or else a matrix.
+pub(super) fn write_array<T: Real>(out: &mut impl Write, shape: &[usize], values: &[T]) -> io::Result<()> {
+    let single = size_of::<T>() == 4;
+    out.write_all(&[if single { b'F' } else { b'D' }, if shape.len() == 1 { b'V' } else { b'M' }, b' '])?;
+    for &length in shape {
+        // Kaldi's only empty matrix is 0 × 0.
+        let length = if values.is_empty() { 0 } else { length };
+        out.write_all(&[4])?;
+        out.write_all(&i32::try_from(length).map_err(io::Error::other)?.to_le_bytes())?;
+    }
+    values.iter().try_for_each(|&value| match value.into() {
+        value if single => out.write_all(&(value as f32).to_le_bytes()),
+        value => out.write_all(&value.to_le_bytes()),
+    })
+}

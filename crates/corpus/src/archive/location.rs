@@ -1,0 +1,86 @@
+//! Where a matrix is.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// The place of one matrix or vector: a whole file, or a part of an archive.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Location {
+    /// The file.
+    pub path: PathBuf,
+    pub(super) within: Part,
+    /// The first and last row to keep, then likewise the columns, as in `feats.ark:17[0:99,0:12]`.
+    pub(super) ranges: [Option<[usize; 2]>; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) enum Part {
+    /// An HTK, NumPy or Kaldi file with one matrix.
+    Whole,
+    /// A Kaldi object that starts at this byte.
+    Offset(u64),
+    /// An array of an npz.
+    Array(Member),
+    /// One row of an array of an npz.
+    Row(Member, u64),
+}
+
+/// The bytes of one array in an npz.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Member {
+    pub(super) offset: u64,
+    /// Once expanded.
+    pub(super) length: u64,
+    pub(super) deflated: bool,
+}
+
+impl Location {
+    /// A file that holds one matrix, in HTK's, NumPy's or Kaldi's format.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self::new(path.into(), Part::Whole)
+    }
+
+    pub(super) fn new(path: PathBuf, within: Part) -> Self {
+        Self { path, within, ranges: [None; 2] }
+    }
+
+    /// Reads the value of a line of an scp. A relative path is joined to `root`.
+    pub(crate) fn parse(text: &str, root: &Path) -> Self {
+        let (text, ranges) = split_ranges(text).unwrap_or((text, [None; 2]));
+        let with_offset = text.rsplit_once(':').and_then(|(path, at)| Some((path, Part::Offset(at.parse().ok()?))));
+        let (path, within) = with_offset.unwrap_or((text, Part::Whole));
+        Self { path: root.join(path), within, ranges }
+    }
+
+    /// What tells this matrix from the others in its file. Empty for a whole file.
+    pub fn part(&self) -> String {
+        let within = match self.within {
+            Part::Whole => String::new(),
+            Part::Offset(offset) | Part::Array(Member { offset, .. }) => format!(":{offset}"),
+            Part::Row(Member { offset, .. }, row) => format!(":{offset}[{row}]"),
+        };
+        match self.ranges.map(|range| range.map(|[first, last]| format!("{first}:{last}"))) {
+            [None, None] => within,
+            [Some(rows), None] => format!("{within}[{rows}]"),
+            [rows, Some(cols)] => format!("{within}[{},{cols}]", rows.as_deref().unwrap_or(":")),
+        }
+    }
+}
+
+fn split_ranges(text: &str) -> Option<(&str, [Option<[usize; 2]>; 2])> {
+    let (rest, ranges) = text.strip_suffix(']')?.rsplit_once('[')?;
+    let (rows, cols) = ranges.split_once(',').unwrap_or((ranges, ":"));
+    let parse = |range: &str| match range.split_once(':')? {
+        ("", "") => Some(None),
+        (first, last) => Some(Some([first.parse().ok()?, last.parse().ok()?])),
+    };
+    Some((rest, [parse(rows)?, parse(cols)?]))
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}{}", self.path.display(), self.part())
+    }
+}

@@ -1,0 +1,44 @@
+//! Features, embeddings and PLDA models in other toolkits' formats: Kaldi's, HTK's and NumPy's.
+//!
+//! A size in a header is compared with what the file holds before anything is allocated for it.
+
+mod htk;
+mod kaldi;
+mod location;
+mod npy;
+mod npz;
+mod plda;
+mod reader;
+mod stream;
+mod writer;
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use ivlab_numeric::Matrix;
+pub use location::Location;
+pub use plda::KaldiPlda;
+pub use reader::{MatrixReader, index, read_all};
+pub use writer::ArchiveWriter;
+
+use crate::Error;
+
+/// Whole rows of `cols` values. Every empty matrix is 0 × 0, whatever its header said.
+fn matrix_of<T: Copy + Default>(cols: usize, values: Vec<T>) -> Matrix<T> {
+    if values.is_empty() { Matrix::zeros(0, 0) } else { Matrix::from_vec(values.len() / cols, cols, values) }
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+fn unreadable(place: impl Display, cause: io::Error) -> Error {
+    let remedy = match cause.kind() {
+        io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
+            "check that the file is whole and of the right kind, and that no scp is older than its archive"
+        }
+        _ => "check the path and its permissions",
+    };
+    Error::new(format!("cannot read a file: {cause}")).example(place).help(remedy)
+}

@@ -1,0 +1,109 @@
+//! Writing archives for Kaldi and NumPy.
+
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+use ivlab_numeric::Matrix;
+use tempfile::TempPath;
+use zip::write::{SimpleFileOptions, StreamWriter};
+use zip::{CompressionMethod, ZipWriter};
+
+use super::{has_extension, kaldi, npy};
+use crate::{Error, Result, atomic};
+
+/// Writes matrices or vectors by id. Nothing appears under the archive's name before [`ArchiveWriter::finish`].
+pub struct ArchiveWriter {
+    path: PathBuf,
+    format: Format,
+    temporary: TempPath,
+    ids: HashSet<String>,
+}
+
+enum Format {
+    Ark { out: BufWriter<File>, position: usize, scp: String },
+    Npz(Box<ZipWriter<StreamWriter<BufWriter<File>>>>),
+}
+
+impl ArchiveWriter {
+    /// Starts a binary `.ark`, which gets an `.scp` beside it, or an `.npz` with one array an id.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let is_ark = has_extension(path, "ark");
+        if !is_ark && !has_extension(path, "npz") {
+            let error = Error::new("cannot tell an archive's format from its name").in_file(path);
+            return Err(error.help("end the name in .ark, for Kaldi, or in .npz, for NumPy"));
+        }
+        let path = std::path::absolute(path).map_err(|error| Error::unwritable(path, error))?;
+        if is_ark && path.to_str().is_none_or(|path| path.contains(char::is_control)) {
+            return Err(Error::new("an ark's path cannot be written in its scp").in_file(path).help("choose another"));
+        }
+        let (file, temporary) = atomic::start(&path)?;
+        let out = BufWriter::new(file);
+        let format = match is_ark {
+            true => Format::Ark { out, position: 0, scp: String::new() },
+            false => Format::Npz(Box::new(ZipWriter::new_stream(out))),
+        };
+        Ok(Self { path, format, temporary, ids: HashSet::default() })
+    }
+
+    /// Adds a matrix, such as an utterance's frames.
+    pub fn write_matrix(&mut self, id: &str, matrix: &Matrix<f32>) -> Result<()> {
+        self.write(id, &[matrix.rows(), matrix.cols()], matrix.as_slice())
+    }
+
+    /// Adds a vector, such as an embedding.
+    pub fn write_vector(&mut self, id: &str, vector: &[f32]) -> Result<()> {
+        self.write(id, &[vector.len()], vector)
+    }
+
+    fn write(&mut self, id: &str, shape: &[usize], values: &[f32]) -> Result<()> {
+        self.claim(id)?;
+        let mut bytes = Vec::with_capacity(size_of_val(values) + 128);
+        let written = match &mut self.format {
+            Format::Ark { out, position, scp } => {
+                // Writing to a string cannot fail.
+                let _ = writeln!(scp, "{id} {}:{}", self.path.display(), *position + id.len() + 1);
+                bytes.extend([id.as_bytes(), b" ", kaldi::BINARY].concat());
+                kaldi::write_array(&mut bytes, shape, values).and_then(|()| {
+                    *position += bytes.len();
+                    out.write_all(&bytes)
+                })
+            }
+            Format::Npz(zip) => npy::write_array(&mut bytes, shape, values).and_then(|()| {
+                let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+                zip.start_file(format!("{id}.npy"), options.large_file(bytes.len() >= u32::MAX as usize))?;
+                zip.write_all(&bytes)
+            }),
+        };
+        written.map_err(|error| Error::unwritable(&self.path, error))
+    }
+
+    /// Refuses an id that is taken, or that the format would misread.
+    fn claim(&mut self, id: &str) -> Result<()> {
+        // Unzipping must not write outside its folder.
+        let escapes = id.starts_with(['/', '\\']) || id.split(['/', '\\']).any(|step| step == "..");
+        let fault = match self.format {
+            _ if id.is_empty() || id.contains(char::is_control) => "is empty or holds control characters",
+            Format::Ark { .. } if id.contains(char::is_whitespace) => "holds a space, which Kaldi does not allow",
+            Format::Npz(_) if escapes => "starts with `/` or holds `..`, which is not safe in an npz",
+            _ if !self.ids.insert(id.to_owned()) => "is used twice",
+            _ => return Ok(()),
+        };
+        Err(Error::new(format!("the id `{id}` {fault}")).in_file(&self.path).help("rename it"))
+    }
+
+    /// Makes the archive durable and gives it its name, replacing any file there.
+    pub fn finish(self) -> Result<()> {
+        let failed = |error: io::Error| Error::unwritable(&self.path, error);
+        let (out, scp) = match self.format {
+            Format::Ark { out, scp, .. } => (out, Some(scp)),
+            Format::Npz(zip) => (zip.finish().map_err(|error| failed(error.into()))?.into_inner(), None),
+        };
+        let file = out.into_inner().map_err(|error| failed(error.into_error()))?;
+        atomic::finish(file, self.temporary, &self.path)?;
+        scp.map_or(Ok(()), |scp| atomic::write(&self.path.with_extension("scp"), scp.as_bytes()))
+    }
+}

@@ -1,0 +1,203 @@
+//! A corpus as a whole: its folders, its trials, and everything that is wrong with them.
+
+mod resolve;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use indexmap::{IndexMap, IndexSet};
+pub use resolve::{Model, Trials};
+
+use crate::problem::Findings;
+use crate::{DataFolder, Error, Input, Problem, Severity, TrialList};
+
+/// What a run needs of its corpus.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whether the folders list audio, features or embeddings.
+    pub input: Input,
+    /// Where relative paths in tables start; by default the corpus folder.
+    pub root: Option<PathBuf>,
+    /// Trial lists by name, relative to the corpus folder. If empty, `test/trials` under the name `trials`.
+    pub trials: IndexMap<String, PathBuf>,
+    /// Whether `test/trials` may be absent, as it is for identification alone.
+    pub trials_optional: bool,
+    /// Whether trials with unknown ids are dropped and counted. Otherwise they are an error.
+    pub skip_missing_trials: bool,
+    /// Whether `wav.scp` may hold shell commands.
+    pub allow_commands: bool,
+    /// A folder of in-domain data that needs no labels, relative to the corpus folder.
+    pub adaptation: Option<PathBuf>,
+    /// Whether `train/` must exist.
+    pub needs_training: bool,
+}
+
+/// Data folders and trials. Use it only if no problem is an error; a folder that could not be read is `None`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Corpus {
+    /// What the models are trained on.
+    pub train: Option<Arc<DataFolder>>,
+    /// Held-out speakers, for calibration.
+    pub dev: Option<Arc<DataFolder>>,
+    /// The enrolment side of the trials, if it is not in `test`.
+    pub enroll: Option<Arc<DataFolder>>,
+    /// What is scored.
+    pub test: Option<Arc<DataFolder>>,
+    /// The folder that [`Options::adaptation`] names.
+    pub adaptation: Option<Arc<DataFolder>>,
+    /// The trial lists over `enroll` and `test`.
+    pub trials: Vec<Trials>,
+    /// `dev/trials`, both of whose sides are in `dev`.
+    pub dev_trials: Option<Trials>,
+    /// Everything that can be found wrong without reading audio.
+    pub problems: Vec<Problem>,
+}
+
+impl Corpus {
+    /// Reads the corpus in `dir`. It never stops at a fault: see [`Corpus::problems`].
+    pub fn load(dir: impl AsRef<Path>, options: &Options) -> Self {
+        let mut loader = Loader { dir: dir.as_ref(), options, findings: Findings::default() };
+        let mut corpus = Self {
+            train: None,
+            dev: None,
+            enroll: None,
+            test: None,
+            adaptation: None,
+            trials: Vec::new(),
+            dev_trials: None,
+            problems: Vec::new(),
+        };
+        if loader.has_folder() {
+            corpus.train = loader.labeled_folder("train", options.needs_training);
+            corpus.dev = loader.labeled_folder("dev", false);
+            corpus.enroll = loader.folder("enroll".as_ref(), false);
+            corpus.test = loader.folder("test".as_ref(), true);
+            corpus.adaptation = options.adaptation.as_ref().and_then(|name| loader.adaptation(name, &corpus));
+            corpus.trials = loader.test_trials(&corpus);
+            corpus.dev_trials = corpus.dev.as_ref().and_then(|dev| loader.dev_trials(dev));
+            loader.check_speakers(&corpus);
+        }
+        corpus.problems = loader.findings.into_problems();
+        corpus
+    }
+
+    /// Whether any problem is an error.
+    pub fn has_errors(&self) -> bool {
+        self.problems.iter().any(|problem| problem.severity == Severity::Error)
+    }
+}
+
+struct Loader<'a> {
+    dir: &'a Path,
+    options: &'a Options,
+    findings: Findings,
+}
+
+impl Loader<'_> {
+    fn has_folder(&mut self) -> bool {
+        let (what, remedy) = if !self.dir.is_dir() {
+            ("the corpus folder does not exist", "give the folder that holds train/ and test/")
+        } else if self.dir.join("utt2spk").exists() && !self.dir.join("test").exists() {
+            ("this is one data folder, not a corpus", "give a folder that holds two such, named train/ and test/")
+        } else {
+            return true;
+        };
+        self.findings.error(Error::new(what).in_file(self.dir), remedy);
+        false
+    }
+
+    fn folder(&mut self, name: &Path, required: bool) -> Option<Arc<DataFolder>> {
+        let (path, options) = (self.dir.join(name), self.options);
+        if !required && !path.exists() {
+            return None;
+        }
+        let root = options.root.as_deref().unwrap_or(self.dir);
+        let folder = DataFolder::inspect(&path, root, options.input, options.allow_commands, &mut self.findings);
+        self.findings.keep(folder).map(Arc::new)
+    }
+
+    fn labeled_folder(&mut self, name: &str, required: bool) -> Option<Arc<DataFolder>> {
+        let folder = self.folder(name.as_ref(), required)?;
+        if !folder.labeled {
+            let error = Error::new(format!("{name}/ has no utt2spk")).in_file(&folder.path);
+            self.findings.error(error, "add it, with a line `UTTERANCE SPEAKER` for each utterance");
+        }
+        Some(folder)
+    }
+
+    /// Adapting to the test data would make each score depend on the other trials.
+    fn adaptation(&mut self, name: &Path, corpus: &Corpus) -> Option<Arc<DataFolder>> {
+        let remedy = "adapt on other recordings of the same kind, or each score will depend on the other trials";
+        let real_path = |name: &Path| self.dir.join(name).canonicalize().ok();
+        if real_path(name).is_some() && real_path(name) == real_path("test".as_ref()) {
+            self.findings.error(Error::new("the adaptation folder is test/").in_file(self.dir.join(name)), remedy);
+            return None;
+        }
+        let folder = self.folder(name, true)?;
+        let tested = corpus.test.iter().flat_map(|test| &test.utterances);
+        let tested: HashSet<&String> = tested.map(|utterance| &utterance.id).collect();
+        let shared = folder.utterances.iter().filter(|utterance| tested.contains(&utterance.id));
+        let what = format!("utterances of {} have the id of a test utterance", folder.path.display());
+        self.findings.warn(Error::counting(shared, folder.utterances.len(), &what, |e, u| e.example(&u.id)), remedy);
+        Some(folder)
+    }
+
+    fn test_trials(&mut self, corpus: &Corpus) -> Vec<Trials> {
+        let mut lists = self.options.trials.clone();
+        if lists.is_empty() {
+            let path = Path::new("test").join("trials");
+            let is_needed = !self.options.trials_optional && self.dir.join("test").is_dir();
+            if is_needed || self.dir.join(&path).exists() {
+                lists.insert("trials".into(), path);
+            }
+        }
+        // Without its enrolment folder, every trial would be reported as unknown.
+        let enroll_failed = corpus.enroll.is_none() && self.dir.join("enroll").exists();
+        let test = corpus.test.as_deref().filter(|_| !enroll_failed);
+        let lists = lists.iter();
+        lists
+            .filter_map(|(name, path)| self.trials(name, &self.dir.join(path), corpus.enroll.as_deref(), test))
+            .collect()
+    }
+
+    fn dev_trials(&mut self, dev: &DataFolder) -> Option<Trials> {
+        let path = dev.path.join("trials");
+        path.exists().then(|| self.trials("dev", &path, None, Some(dev)))?
+    }
+
+    fn trials(
+        &mut self,
+        name: &str,
+        path: &Path,
+        enroll: Option<&DataFolder>,
+        test: Option<&DataFolder>,
+    ) -> Option<Trials> {
+        if !path.exists() {
+            let remedy = "add it, with lines `ENROLL TEST target|nontarget`, or name your lists in `data.trials`";
+            self.findings.error(Error::new("a trial list is missing").in_file(path), remedy);
+            return None;
+        }
+        let list = self.findings.keep(TrialList::read(path))?;
+        resolve::resolve(name, &list, enroll, test?, self.options.skip_missing_trials, &mut self.findings)
+    }
+
+    fn check_speakers(&mut self, corpus: &Corpus) {
+        let Corpus { train, dev, enroll, test, .. } = corpus;
+        for (known, unseen) in [(train, test), (train, enroll), (train, dev), (dev, test), (dev, enroll)] {
+            let (Some(known), Some(unseen)) = (known, unseen) else { continue };
+            let (known_speakers, speakers) = (speakers(known), speakers(unseen));
+            let what = format!("speakers of {} are also in {}", unseen.path.display(), known.path.display());
+            self.findings.warn(
+                Error::counting(speakers.intersection(&known_speakers), speakers.len(), &what, Error::example),
+                "error rates will be too low for new speakers; keep each speaker in one of the two",
+            );
+        }
+    }
+}
+
+fn speakers(folder: &DataFolder) -> IndexSet<&String> {
+    folder.utterances.iter().filter(|_| folder.labeled).map(|utterance| &utterance.speaker).collect()
+}

@@ -1,0 +1,149 @@
+//! The tables that say where each utterance's data is.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::{Input, Source, Utterance};
+use crate::archive::{self, Location};
+use crate::lists::{Entry, Table, composed, is_audio_name, is_blank, unquoted};
+use crate::problem::Findings;
+use crate::{Error, Result, Severity};
+
+/// For each input, its name in a recipe and the files that may list it, in order of preference.
+const LISTINGS: [(Input, &str, &[&str]); 3] = [
+    (Input::Audio, "audio", &["wav.scp"]),
+    (Input::Features, "features", &["feats.scp"]),
+    (Input::Embeddings, "embeddings", &["xvector.scp", "ivector.scp", "embeddings.ark", "embeddings.npz"]),
+];
+
+/// The file that lists a folder's utterances, and those utterances, still without speakers.
+pub(super) fn list(
+    dir: &Path,
+    root: &Path,
+    input: Input,
+    allow_commands: bool,
+    findings: &mut Findings,
+) -> Result<(PathBuf, Vec<Utterance>)> {
+    let listing = find_listing(dir, input, findings)?;
+    if listing.extension().is_some_and(|extension| extension != "scp") {
+        let absolute = std::path::absolute(&listing).map_err(|error| Error::unreadable(&listing, error))?;
+        let entries = archive::index(absolute)?.into_iter();
+        return Ok((listing, entries.map(|(id, location)| Utterance::new(id, Source::Matrix(location))).collect()));
+    }
+    let table = Table::of_text(&listing)?;
+    findings.add(Severity::Error, table.duplicates());
+    let commands = table.entries.iter().filter(|entry| entry.value.ends_with('|'));
+    let commands = table.counting(commands, "lines are shell commands");
+    if input != Input::Audio {
+        findings.error(commands, "only wav.scp may hold commands; write an archive first, with Kaldi's copy-feats");
+    } else if !allow_commands {
+        findings.error(commands, "read them, and if you trust them to run on this machine, pass `--allow-commands`");
+    }
+    let source = |entry: &Entry| match entry.value.strip_suffix('|') {
+        Some(command) => Source::Command { command: command.trim_end().into(), directory: root.into(), segment: None },
+        None if input == Input::Audio => Source::Audio { path: root.join(&entry.value), segment: None },
+        None => Source::Matrix(Location::parse(&entry.value, root)),
+    };
+    let mut whole: Vec<(&Entry, Source)> = table.entries.iter().map(|entry| (entry, source(entry))).collect();
+    let segments = dir.join("segments");
+    if input != Input::Audio || !segments.exists() {
+        check_files(&table, &whole, root, findings);
+        return Ok((listing, whole.into_iter().map(|(entry, source)| Utterance::new(&entry.key, source)).collect()));
+    }
+    let utterances = cut(&Table::of_text(&segments)?, &whole, findings);
+    let used: HashSet<&String> = utterances.iter().map(|utterance| &utterance.recording).collect();
+    let unused = table.entries.iter().filter(|entry| !used.contains(&entry.key));
+    findings.warn(table.counting(unused, "recordings have no segments"), "they are not used; add segments to use them");
+    whole.retain(|(entry, _)| used.contains(&entry.key));
+    check_files(&table, &whole, root, findings);
+    Ok((segments, utterances))
+}
+
+fn find_listing(dir: &Path, input: Input, findings: &mut Findings) -> Result<PathBuf> {
+    let present = |names: &[&str]| -> Vec<PathBuf> {
+        names.iter().map(|name| dir.join(name)).filter(|path| path.exists()).collect()
+    };
+    let names: Vec<&str> = LISTINGS.iter().filter(|row| row.0 == input).flat_map(|row| row.2).copied().collect();
+    let paths = present(&names);
+    let Some(first) = paths.first() else {
+        let remedy = match LISTINGS.iter().find(|(_, _, names)| !present(names).is_empty()) {
+            Some((_, name, _)) => format!("it has {name}: to start from that, use `--set data.input={name}`"),
+            None => "add it, with a line `ID PATH` for each utterance; `ivlab import` makes folders from audio".into(),
+        };
+        return Err(Error::new(format!("a data folder has no {}", names.join(" or "))).in_file(dir).help(remedy));
+    };
+    if paths.len() > 1 {
+        let warning = Error::new("a data folder has several sets of embeddings, and the first is used");
+        findings.warn(paths.iter().fold(warning, Error::in_file), "to use another, move those before it away");
+    }
+    Ok(first.clone())
+}
+
+fn file_of(source: &Source) -> Option<&Path> {
+    match source {
+        Source::Audio { path, .. } | Source::Matrix(Location { path, .. }) => Some(path),
+        Source::Command { .. } => None,
+    }
+}
+
+fn check_files(table: &Table, sources: &[(&Entry, Source)], root: &Path, findings: &mut Findings) {
+    // A million lines may name one archive, and on a network each look is slow.
+    let mut files: Vec<&Path> = sources.iter().filter_map(|(_, source)| file_of(source)).collect();
+    files.dedup_by_key(|path| path.as_os_str());
+    let missing: Vec<&Path> = files.into_par_iter().filter(|path| !path.is_file()).collect();
+    let missing: HashSet<&Path> = missing.into_iter().collect();
+    let faulty = sources.iter().filter(|(_, source)| file_of(source).is_some_and(|path| missing.contains(path)));
+    let faulty: Vec<&Entry> = faulty.map(|(entry, _)| *entry).collect();
+    let remedy = match faulty.first() {
+        None => return,
+        Some(entry) if entry.value.is_empty() => "write each line as `ID PATH`".into(),
+        Some(entry) if root.join(&entry.key).is_file() && is_audio_name(&entry.key) && !is_audio_name(&entry.value) => {
+            "the columns are swapped: put the id first and the path second".into()
+        }
+        Some(entry) if Path::new(&entry.value).is_absolute() => "correct the paths, or remove those lines".into(),
+        Some(_) => format!("relative paths start from {}; `--set data.root=FOLDER` changes that", root.display()),
+    };
+    findings.error(table.counting(faulty, "lines name files that do not exist"), &remedy);
+}
+
+/// The utterances that `segments` cuts from the recordings.
+fn cut(segments: &Table, recordings: &[(&Entry, Source)], findings: &mut Findings) -> Vec<Utterance> {
+    findings.add(Severity::Error, segments.duplicates());
+    let sources: HashMap<&str, &Source> = recordings.iter().map(|(entry, source)| (&*entry.key, source)).collect();
+    let (mut utterances, mut malformed, mut orphans) = (Vec::new(), Vec::new(), Vec::new());
+    for entry in &segments.entries {
+        let Some((recording, times)) = parse_segment(&entry.value) else {
+            malformed.push(entry);
+            continue;
+        };
+        let Some(mut source) = sources.get(recording.as_str()).copied().cloned() else {
+            orphans.push(entry);
+            continue;
+        };
+        if let Source::Audio { segment, .. } | Source::Command { segment, .. } = &mut source {
+            *segment = Some(times);
+        }
+        utterances.push(Utterance { recording, ..Utterance::new(&entry.key, source) });
+    }
+    findings.error(
+        segments.counting(malformed, "segments are malformed"),
+        "write `UTTERANCE RECORDING START END`, in seconds, with 0 ≤ START < END, or END = -1 for the recording's end",
+    );
+    findings.error(segments.counting(orphans, "segments name recordings that are not in wav.scp"), "add them there");
+    utterances
+}
+
+fn parse_segment(text: &str) -> Option<(String, [f64; 2])> {
+    let cells = |separates: &dyn Fn(char) -> bool| -> Option<[&str; 3]> {
+        text.split(separates).map(unquoted).filter(|cell| !cell.is_empty()).collect::<Vec<_>>().try_into().ok()
+    };
+    let [recording, start, end] = cells(&|c| c == ';')
+        .or_else(|| cells(&|c| c == ','))
+        .filter(|[recording, ..]| !recording.contains(is_blank))
+        .or_else(|| cells(&is_blank))?;
+    let seconds = |cell: &str| cell.replace(',', ".").parse::<f64>().ok().filter(|time| time.is_finite());
+    let (start, end) = (seconds(start)?, seconds(end)?);
+    (start >= 0.0 && (end > start || end == -1.0)).then(|| (composed(recording).into_owned(), [start, end]))
+}

@@ -1,0 +1,78 @@
+//! Finding ids that two files spell differently.
+
+use foldhash::HashMap;
+
+/// The extensions of files that hold audio.
+const AUDIO_EXTENSIONS: [&str; 11] = ["wav", "wave", "flac", "ogg", "oga", "mp3", "m4a", "mp4", "aac", "sph", "nist"];
+const OTHER_EXTENSIONS: [&str; 7] = ["opus", "pcm", "raw", "npy", "htk", "mfc", "mfcc"];
+
+/// Where an id was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Match {
+    Exact(u32),
+    /// Found only without its extension, or with `-` for `/`.
+    Loose(u32),
+    Unknown,
+}
+
+impl Match {
+    pub(crate) fn index(self) -> Option<u32> {
+        match self {
+            Self::Exact(index) | Self::Loose(index) => Some(index),
+            Self::Unknown => None,
+        }
+    }
+
+    pub(crate) fn is_loose(self) -> bool {
+        matches!(self, Self::Loose(_))
+    }
+}
+
+/// Finds each of `wanted` among `known`. A loose match is made only where no other id could be meant.
+pub(crate) fn match_ids(wanted: &[impl AsRef<str>], known: &[impl AsRef<str>]) -> Vec<Match> {
+    let (wanted, known) = (wanted.iter().map(AsRef::as_ref), known.iter().map(AsRef::as_ref));
+    let exact: HashMap<&str, u32> = known.clone().zip(0..).collect();
+    let find = |id| exact.get(id).map_or(Match::Unknown, |&index| Match::Exact(index));
+    let mut matches: Vec<Match> = wanted.clone().map(find).collect();
+    if !matches.contains(&Match::Unknown) {
+        return matches;
+    }
+    let known = agreed(known.zip(0..).map(|(id, index)| (bare(id), index)));
+    // `a.wav` and `a.mp3` in one list are two recordings, so they cannot both be `a`.
+    let extensions = agreed(wanted.clone().filter_map(|id| Some((bare(id), split_extension(id)?.1))));
+    for (id, found) in wanted.zip(&mut matches).filter(|(_, found)| **found == Match::Unknown) {
+        let bare = bare(id);
+        if let Some(&Some(index)) = known.get(&bare)
+            && extensions.get(&bare) != Some(&None)
+        {
+            *found = Match::Loose(index);
+        }
+    }
+    matches
+}
+
+/// Each key's value, or `None` where its entries differ.
+fn agreed<V: PartialEq + Copy>(entries: impl Iterator<Item = (String, V)>) -> HashMap<String, Option<V>> {
+    let mut map = HashMap::default();
+    for (key, value) in entries {
+        map.entry(key).or_insert(Some(value)).take_if(|earlier| *earlier != value);
+    }
+    map
+}
+
+/// `a/b/00001.wav` as Kaldi's recipes would name it: `a-b-00001`.
+fn bare(id: &str) -> String {
+    let stem = split_extension(id).map_or(id, |(stem, _)| stem);
+    stem.trim_start_matches("./").replace(['/', '\\'], "-")
+}
+
+/// Only known extensions count, since `call.1` and `call.2` are different ids.
+fn split_extension(id: &str) -> Option<(&str, &str)> {
+    let is_other = |extension: &str| OTHER_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
+    id.rsplit_once('.').filter(|(_, extension)| is_audio_name(id) || is_other(extension))
+}
+
+/// Whether a file's name says that it holds audio.
+pub(crate) fn is_audio_name(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, end)| AUDIO_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(end)))
+}

@@ -1,0 +1,23 @@
+//! Trial lists, score lists and tables such as `utt2spk`, as people really save them.
+//!
+//! The separator, the header and the meaning of each column are decided from a list's first rows. Every later row
+//! must then agree, so that no line is read in another way than its neighbours, and none is dropped.
+
+mod cells;
+mod ids;
+mod layout;
+mod pairs;
+mod scores;
+mod tables;
+mod text;
+mod trial_list;
+
+pub(crate) use cells::find_column;
+pub(crate) use ids::{Match, is_audio_name, match_ids};
+pub(crate) use scores::repeated_trials;
+pub use scores::{Scores, read_scores};
+pub(crate) use tables::{Entry, Table, unquoted};
+pub use tables::{read_map, speakers_of};
+pub(crate) use text::{Blocks, composed, is_blank};
+pub use trial_list::TrialList;
+pub(crate) use trial_list::repeated_pairs;

@@ -1,0 +1,152 @@
+//! Text files as blocks of whole lines.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use memchr::{memchr, memchr_iter, memrchr2};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::{Error, Result};
+
+/// How much is read at once, which is also the longest line.
+const BLOCK_BYTES: usize = 1 << 20;
+const LARGEST_FILE: u64 = 32 << 30;
+
+/// Whole lines, each ended by `\n` alone.
+pub(crate) struct Block {
+    pub(crate) text: String,
+    first_line: usize,
+}
+
+impl Block {
+    /// The lines with their numbers, less empty ones and comments.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
+        let mut start = 0;
+        let lines = memchr_iter(b'\n', self.text.as_bytes())
+            .map(move |end| &self.text[std::mem::replace(&mut start, end + 1)..end]);
+        (self.first_line..).zip(lines).filter(|(_, line)| has_content(line))
+    }
+}
+
+/// False for comments, for Excel's `sep=;`, and for a spreadsheet's empty rows, which are bare separators.
+fn has_content(line: &str) -> bool {
+    let rest = line.trim_start_matches(|c| is_blank(c) || matches!(c, ',' | ';' | '"'));
+    !(rest.is_empty() || rest.starts_with('#') || rest.starts_with("sep="))
+}
+
+/// White space, and the byte-order marks that `cat` leaves in the middle of a file.
+pub(crate) fn is_blank(character: char) -> bool {
+    character.is_whitespace() || character == '\u{feff}'
+}
+
+/// An id with its accents composed, since macOS and keyboards spell the same name differently.
+pub(crate) fn composed(id: &str) -> Cow<'_, str> {
+    if id.is_ascii() { Cow::Borrowed(id) } else { Cow::Owned(id.nfc().collect()) }
+}
+
+/// Reads a text file once, from start to end, so that it may be a pipe.
+pub(crate) struct Blocks {
+    path: PathBuf,
+    reader: DecodeReaderBytes<File, Vec<u8>>,
+    unfinished_line: Vec<u8>,
+    next_line: usize,
+}
+
+impl Blocks {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(|error| Error::unreadable(path, error))?;
+        if file.metadata().is_ok_and(|metadata| metadata.len() > LARGEST_FILE) {
+            return Err(Error::new("a list is larger than the limit of 32 GiB").in_file(path).help("split it"));
+        }
+        let reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+        Ok(Self { path: path.into(), reader, unfinished_line: Vec::new(), next_line: 1 })
+    }
+
+    fn read_block(&mut self) -> Result<Option<Block>> {
+        let mut bytes = std::mem::take(&mut self.unfinished_line);
+        bytes.reserve(BLOCK_BYTES + 1);
+        let read = (&mut self.reader).take(BLOCK_BYTES as u64).read_to_end(&mut bytes);
+        if read.map_err(|error| Error::unreadable(&self.path, error))? == BLOCK_BYTES {
+            // The last byte is held back, as it may be the first half of CRLF.
+            let Some(end) = memrchr2(b'\n', b'\r', &bytes[..bytes.len() - 1]) else {
+                let error = Error::new("a line is longer than the limit of 1 MiB");
+                return Err(self.point_at(error, &bytes, 0).help("give a text file with one entry a line"));
+            };
+            let ending = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
+            self.unfinished_line = bytes.split_off(end + ending);
+        } else if bytes.is_empty() {
+            return Ok(None);
+        } else {
+            bytes.push(b'\n');
+        }
+        unify_line_ends(&mut bytes);
+        let block = Block { text: self.to_text(bytes)?, first_line: self.next_line };
+        self.next_line += memchr_iter(b'\n', block.text.as_bytes()).count();
+        Ok(Some(block))
+    }
+
+    fn to_text(&self, bytes: Vec<u8>) -> Result<String> {
+        let is_control = |byte: &u8| (*byte < b' ') & (*byte != b'\n') & (*byte != b'\t');
+        // A fold has no early exit, so it is vectorised.
+        if bytes.iter().fold(false, |found, byte| found | is_control(byte)) {
+            let error = Error::new("a list holds control characters, so it is not plain text");
+            let error = self.point_at(error, &bytes, bytes.iter().position(is_control).unwrap_or(0));
+            return Err(error.help("save it as UTF-8 text or CSV; unpack it first if it is compressed"));
+        }
+        String::from_utf8(bytes).map_err(|fault| {
+            self.point_at(Error::new("a list is not UTF-8 text"), fault.as_bytes(), fault.utf8_error().valid_up_to())
+                .help("save it as UTF-8 (in Excel, \"CSV UTF-8\")")
+        })
+    }
+
+    /// Adds the line that holds `bytes[position]`.
+    fn point_at(&self, error: Error, bytes: &[u8], position: usize) -> Error {
+        let lines_before = memchr_iter(b'\n', &bytes[..position]).count();
+        let line = bytes.split(|&byte| byte == b'\n').nth(lines_before).unwrap_or_default();
+        error.at(&self.path, self.next_line + lines_before, String::from_utf8_lossy(line))
+    }
+}
+
+impl Iterator for Blocks {
+    type Item = Result<Block>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read_block().transpose()
+    }
+}
+
+fn unify_line_ends(bytes: &mut [u8]) {
+    let mut position = 0;
+    while let Some(distance) = memchr(b'\r', &bytes[position..]) {
+        position += distance;
+        bytes[position] = if bytes.get(position + 1) == Some(&b'\n') { b' ' } else { b'\n' };
+    }
+}
+
+/// The line of each row of a list, stored only where lines were skipped.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct LineNumbers {
+    /// (row, line) at the start of each unbroken run.
+    runs: Vec<(usize, usize)>,
+}
+
+impl LineNumbers {
+    pub(crate) fn push(&mut self, row: usize, line: usize) {
+        if self.runs.last().is_none_or(|&(first_row, first_line)| line - first_line != row - first_row) {
+            self.runs.push((row, line));
+        }
+    }
+
+    /// Adds the lines of later rows, which `other` counts from `first_row`.
+    pub(crate) fn append(&mut self, first_row: usize, other: &Self) {
+        other.runs.iter().for_each(|&(row, line)| self.push(first_row + row, line));
+    }
+
+    pub(crate) fn of(&self, row: usize) -> usize {
+        let earlier = &self.runs[..self.runs.partition_point(|&(first_row, _)| first_row <= row)];
+        earlier.last().map_or(row + 1, |&(first_row, first_line)| first_line + row - first_row)
+    }
+}

@@ -1,0 +1,229 @@
+//! Data folders, and the checks on a whole corpus.
+
+use ivlab_corpus::archive::{ArchiveWriter, MatrixReader};
+use ivlab_corpus::{Corpus, DataFolder, Input, Options, Severity, Source, Utterance};
+
+use crate::{Scratch, assert_refused, assert_says};
+
+/// Writes a data folder whose speakers are the first letters of the ids.
+fn write_folder(scratch: &Scratch, name: &str, ids: &[&str]) {
+    let lines = |line: &dyn Fn(&str) -> String| ids.iter().map(|id| line(id)).collect::<String>();
+    scratch.write(&format!("{name}/wav.scp"), lines(&|id| format!("{id} my audio/{id}.wav\n")));
+    scratch.write(&format!("{name}/utt2spk"), lines(&|id| format!("{id} {}\n", &id[..1])));
+    ids.iter().for_each(|id| drop(scratch.write(&format!("my audio/{id}.wav"), "")));
+}
+
+fn sound_corpus() -> Scratch {
+    let scratch = Scratch::new();
+    write_folder(&scratch, "train", &["x1", "x2", "y1"]);
+    write_folder(&scratch, "test", &["b1", "a2", "a1"]);
+    scratch.write("test/trials", "a1 a2 target\na1 b1 nontarget\n");
+    scratch
+}
+
+fn load(scratch: &Scratch, change: impl FnOnce(&mut Options)) -> Corpus {
+    let mut options = Options::default();
+    options.needs_training = true;
+    change(&mut options);
+    Corpus::load(scratch.root(), &options)
+}
+
+/// Asserts exactly these problems, in order.
+#[track_caller]
+fn assert_problems(corpus: &Corpus, expected: &[(Severity, &[&str])]) {
+    assert_eq!(corpus.problems.len(), expected.len(), "{:#?}", corpus.problems);
+    for (problem, (severity, parts)) in corpus.problems.iter().zip(expected) {
+        assert_says(&problem.message, parts);
+        assert_says(&problem.message, &["\n  help: "]);
+        assert_eq!(problem.severity, *severity, "{}", problem.message);
+    }
+}
+
+#[test]
+fn a_sound_corpus_loads_without_problems() {
+    let scratch = sound_corpus();
+    let corpus = load(&scratch, |_| {});
+    assert_problems(&corpus, &[]);
+    let first = &corpus.test.as_ref().unwrap().utterances[0];
+    assert_eq!((first.id.as_str(), first.speaker.as_str()), ("a1", "a"));
+    assert_eq!(first.source, Source::Audio { path: scratch.path("my audio/a1.wav"), segment: None });
+    assert_eq!(&serde_json::from_str::<Utterance>(&serde_json::to_string(first).unwrap()).unwrap(), first);
+    let trials = &corpus.trials[0];
+    assert_eq!((trials.name.as_str(), &trials.pairs[..]), ("trials", &[[0, 1], [0, 2]][..]));
+    assert_eq!((trials.models[0].speaker.as_str(), &trials.models[0].utterances[..]), ("a", &[0][..]));
+}
+
+#[test]
+fn tables_from_a_spreadsheet_read_like_kaldis() {
+    let scratch = sound_corpus();
+    let read = || DataFolder::read(scratch.path("test"), scratch.root(), Input::Audio);
+    let expected = read().unwrap();
+    scratch.write(
+        "test/wav.scp",
+        "\u{feff}ID;Path\r\na1;my audio/a1.wav;\r\n;;\r\na2;\"my audio/a2.wav\"\r\nb1;my audio/b1.wav",
+    );
+    scratch.write("test/utt2spk", "speaker,utterance\na,a1\na,a2\nb,b1\n");
+    assert_eq!(read().as_ref(), Ok(&expected));
+
+    scratch.write("test/spk2gender", "a Female\nz m\n");
+    scratch.write("test/utt2room", "b1 main hall\n");
+    assert_eq!(expected.attribute("spk2gender"), Ok(Some(vec![Some("f".into()), Some("f".into()), None])));
+    assert_eq!(expected.attribute("utt2room"), Ok(Some(vec![None, None, Some("main hall".into())])));
+    assert_eq!(expected.attribute("utt2age"), Ok(None));
+    assert_refused(expected.attribute("gender"), &["spk2gender"]);
+    scratch.write("test/spk2gender", "f a\nm b\n");
+    assert_refused(expected.attribute("spk2gender"), &["put the id first"]);
+}
+
+#[test]
+fn segments_cut_files_and_commands() {
+    let scratch = Scratch::new();
+    scratch.write("call.sph", "");
+    scratch.write("wav.scp", "r2 call.sph\nr1 sph2pipe -c 1 \"a, b.sph\" |\n");
+    scratch.write("segments", "a r2 0 1.5\nc r1 2,5 -1\nb r2 1.5 3\n");
+    scratch.write("utt2session", "a one\nb one\nc two\n");
+    let read = || DataFolder::read(scratch.root(), scratch.root(), Input::Audio);
+    let folder = read().unwrap();
+    let [c, a, b] = &folder.utterances[..] else { panic!("{folder:?}") };
+    assert!(!folder.labeled);
+    assert_eq!((a.speaker.as_str(), a.recording.as_str(), c.session.as_deref()), ("a", "r2", Some("two")));
+    assert_eq!(b.source, Source::Audio { path: scratch.path("call.sph"), segment: Some([1.5, 3.0]) });
+    let command = "sph2pipe -c 1 \"a, b.sph\"".into();
+    assert_eq!(c.source, Source::Command { command, directory: scratch.root().into(), segment: Some([2.5, -1.0]) });
+
+    scratch.write("segments", "a r2 0 1\nb r2 3 2\nc r2 nan 1\n");
+    assert_refused(read(), &["2 of 3 segments are malformed", "segments:2"]);
+    scratch.write("segments", "a r2 0 1\nb r9 0 1\n");
+    assert_refused(read(), &["not in wav.scp", "segments:2"]);
+}
+
+#[test]
+fn embeddings_come_from_any_of_their_files() {
+    for name in ["xvector.ark", "ivector.ark", "embeddings.ark", "embeddings.npz"] {
+        let scratch = Scratch::new();
+        let mut writer = ArchiveWriter::create(scratch.path(name)).unwrap();
+        writer.write_vector("b", &[2.0]).and_then(|()| writer.write_vector("a", &[1.0])).unwrap();
+        writer.finish().unwrap();
+        let folder = DataFolder::read(scratch.root(), ".", Input::Embeddings).unwrap();
+        let Source::Matrix(location) = &folder.utterances[0].source else { panic!("{folder:?}") };
+        assert_eq!(MatrixReader::default().read(location).unwrap().as_slice(), [1.0]);
+        assert_refused(DataFolder::read(scratch.root(), ".", Input::Audio), &["no wav.scp", "data.input=embeddings"]);
+    }
+}
+
+#[test]
+fn all_problems_are_listed_at_once() {
+    let scratch = sound_corpus();
+    scratch.write("train/wav.scp", scratch.read("train/wav.scp") + "x1 my audio/x2.wav\nz1 gone.wav\nz2 cat z.wav |\n");
+    scratch.write("train/utt2spk", "x1 x\nx2 x\ny1 b\nz1 z\nw1 w\n");
+    scratch
+        .write("test/trials", "a1 a2 target\na1 b1 nontarget\na1 a2 target\na1 a1 target\na2 b1 target\n\na1 c1 0\n");
+    let corpus = load(&scratch, |_| {});
+    assert!(corpus.has_errors());
+    assert_problems(
+        &corpus,
+        &[
+            (Severity::Error, &["1 of 6 lines have a duplicate id", "wav.scp:4"]),
+            (Severity::Error, &["shell commands", "wav.scp:6", "--allow-commands"]),
+            (Severity::Error, &["do not exist", "wav.scp:5  z1 gone.wav", "data.root"]),
+            (Severity::Error, &["1 of 5 utterances", "are not in", "utt2spk\n  z2"]),
+            (Severity::Error, &["utt2spk:5  w1 w"]),
+            (Severity::Error, &["1 of 6 trials name utterances", "trials:7  c1", "--set data.missing_trials=skip"]),
+            (Severity::Warning, &["contradicts utt2spk", "trials:5  a2 b1"]),
+            (Severity::Warning, &["repeat", "trials:3"]),
+            (Severity::Warning, &["with itself", "trials:4"]),
+            (Severity::Warning, &["1 of 2 speakers", "\n  b\n"]),
+        ],
+    );
+}
+
+#[test]
+fn missing_parts_are_errors_only_when_needed() {
+    let scratch = Scratch::new();
+    assert_problems(&Corpus::load(scratch.path("none"), &Options::default()), &[(Severity::Error, &["not exist"])]);
+    write_folder(&scratch, "test", &["a1"]);
+    assert_problems(&load(&scratch, |_| {}), &[(Severity::Error, &["train"]), (Severity::Error, &["trial list"])]);
+    assert_problems(&load(&scratch, |options| (options.needs_training, options.trials_optional) = (false, true)), &[]);
+    assert_problems(&Corpus::load(scratch.path("test"), &Options::default()), &[(Severity::Error, &["not a corpus"])]);
+}
+
+#[test]
+fn a_trial_that_differs_by_an_extension_is_kept() {
+    let scratch = sound_corpus();
+    write_folder(&scratch, "test", &["a-v-1", "a-w-1", "b-v-1"]);
+    scratch.write("test/trials", "1 a/v/1.wav a/w/1.wav\n0 a-v-1 b-v-1.flac\n0 a-w-1 b-v-1.flac\n");
+    let corpus = load(&scratch, |options| options.skip_missing_trials = true);
+    assert_problems(&corpus, &[(Severity::Warning, &["3 of 3 trials", "file extensions"])]);
+    let trials = &corpus.trials[0];
+    assert_eq!((&trials.pairs[..], trials.skipped), (&[[0, 1], [0, 2], [1, 2]][..], 0));
+    assert_eq!(trials.models[0].id, "a/v/1.wav");
+    assert_eq!(trials.written_test_ids, ["a-v-1", "a/w/1.wav", "b-v-1.flac"]);
+}
+
+#[test]
+fn skipped_trials_are_counted_and_may_leave_no_targets() {
+    let scratch = sound_corpus();
+    scratch.write("test/trials", "a1 a9 target\na1 b1 nontarget\na2 a1 target\n");
+    let corpus = load(&scratch, |options| options.skip_missing_trials = true);
+    assert_problems(&corpus, &[(Severity::Warning, &["1 of 3 trials", "skipped"])]);
+    assert_eq!((corpus.trials[0].skipped, corpus.trials[0].targets.clone()), (1, Some(vec![false, true])));
+    scratch.write("test/trials", "a1 a9 target\na1 b1 nontarget\n");
+    let corpus = load(&scratch, |options| options.skip_missing_trials = true);
+    assert_problems(&corpus, &[(Severity::Warning, &["skipped"]), (Severity::Error, &["no target trials"])]);
+    scratch.write("test/trials", "p q target\n");
+    assert_problems(
+        &load(&scratch, |o| o.skip_missing_trials = true),
+        &[(Severity::Error, &["belongs to this corpus"])],
+    );
+}
+
+#[test]
+fn enrolled_speakers_own_all_their_utterances() {
+    let scratch = sound_corpus();
+    scratch.write("test/trials", "a a1 target\na b1 nontarget\nc7 a1 nontarget\n");
+    assert_problems(&load(&scratch, |_| {}), &[(Severity::Error, &["enroll/"])]);
+    write_folder(&scratch, "enroll", &["a8", "c7", "a9"]);
+    let corpus = load(&scratch, |_| {});
+    assert_problems(&corpus, &[]);
+    let models: Vec<_> = corpus.trials[0].models.iter().map(|model| (&*model.speaker, &model.utterances[..])).collect();
+    assert_eq!(models, [("a", &[0, 1][..]), ("c", &[2])]);
+}
+
+#[test]
+fn swapped_columns_and_inverted_labels_are_named() {
+    let cases = [
+        ("test/utt2spk", "a a1\na a2\nb b1\n", "swapped"),
+        ("train/wav.scp", "x1.wav x1\n", "swapped"),
+        ("test/trials", "a1 a target\nb1 a nontarget\n", "swapped"),
+        ("test/trials", "0 a a2\n1 a b1\n", "inverted"),
+        ("test/trials", "1 a a2\n0 a b1\n0 a a2\n", "the other label"),
+    ];
+    for (name, text, expected) in cases {
+        let scratch = sound_corpus();
+        write_folder(&scratch, "enroll", &["a9"]);
+        scratch.write("x1.wav", "");
+        scratch.write(name, text);
+        let mut errors = load(&scratch, |_| {}).problems.into_iter().filter(|found| found.severity == Severity::Error);
+        assert_says(errors.next().unwrap().message, &[expected, name]);
+    }
+}
+
+#[test]
+fn named_lists_dev_trials_and_adaptation_load_together() {
+    let scratch = sound_corpus();
+    write_folder(&scratch, "dev", &["d1", "d2", "e1"]);
+    write_folder(&scratch, "field", &["f1"]);
+    std::fs::remove_file(scratch.path("field/utt2spk")).unwrap();
+    scratch.write("dev/trials", "d1 d2 target\nd2 e1 nontarget\n");
+    scratch.write("lists/blind.txt", "b1 a1\n");
+    let corpus = load(&scratch, |options| {
+        options.trials.extend([("O".into(), "test/trials".into()), ("blind".into(), "lists/blind.txt".into())]);
+        options.adaptation = Some("field".into());
+    });
+    assert_problems(&corpus, &[]);
+    assert_eq!((corpus.trials[1].name.as_str(), &corpus.trials[1].targets), ("blind", &None));
+    assert_eq!(corpus.dev_trials.unwrap().pairs, [[0, 1], [1, 2]]);
+    assert!(!corpus.adaptation.unwrap().labeled);
+    let cheating = load(&scratch, |options| options.adaptation = Some("dev/../test/".into()));
+    assert_problems(&cheating, &[(Severity::Error, &["adaptation folder is test/"])]);
+}
