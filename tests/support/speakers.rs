@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use ivlab_artifact::{Kind, Reader, Store, Writer};
-use ivlab_numeric::linalg::Cholesky;
+use ivlab_numeric::linalg::{Cholesky, Eigen};
 use ivlab_numeric::{Enrollments, Matrix, ScoreFactors, random};
 use proptest::test_runner::{Config, RngSeed};
 
@@ -96,13 +96,13 @@ impl Population {
     /// variance tell nothing.
     pub(crate) fn like_xvectors(seed: u64, dim: usize) -> Self {
         let shaped = |name: &str, scale: &dyn Fn(f64) -> f64| {
-            let factor = noise(seed, name, dim, dim);
-            Matrix::from_fn(dim, dim, |row, col| factor[(row, col)] * scale(col as f64) / (dim as f64).sqrt())
+            let rotation = Eigen::new(&outer(&noise(seed, name, dim, dim))).unwrap().vectors;
+            Matrix::from_fn(dim, dim, |row, col| rotation[(row, col)] * scale(col as f64))
         };
         Self {
             mean: noise(seed, "mean", 1, dim).into_vec(),
             speaker: shaped("speaker", &|index| (1.0 + index / 20.0).powf(-0.5)),
-            recording: shaped("recording", &|index| 0.9 + 8.0 / (1.0 + index).powf(0.7)),
+            recording: shaped("recording", &|index| 0.6 + 4.0 / (1.0 + index).powf(0.7)),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::chain::Step;
 const TILE: u32 = 128;
 
 /// A score costs about this many times more as a dot product than as part of a matrix product.
-const DOT_PRODUCT_COST: usize = 6;
+const DOT_PRODUCT_COST: usize = 8;
 
 /// Prepares cosine similarities. An enrolled speaker is the direction of their mean, and a zero vector scores 0.
 pub fn cosine(enrollments: &Enrollments, test: &Matrix<f64>) -> ScoreFactors {
@@ -29,20 +29,23 @@ pub fn cosine(enrollments: &Enrollments, test: &Matrix<f64>) -> ScoreFactors {
 /// # Panics
 /// If a pair names a row that `factors` lacks.
 pub fn score_trials(factors: &ScoreFactors, pairs: &[[u32; 2]]) -> Vec<f64> {
-    let tile_of = |&[enroll, test]: &[u32; 2]| u64::from(enroll / TILE) << 32 | u64::from(test / TILE);
-    let mut order: Vec<(u64, usize)> = pairs.iter().map(tile_of).zip(0..).collect();
+    let tile_of = |&([enroll, test], _): &Trial| u64::from(enroll / TILE) << 32 | u64::from(test / TILE);
+    let mut trials: Vec<Trial> = pairs.iter().copied().zip(0..).collect();
     // The order inside a tile changes no score.
-    order.par_sort_unstable_by_key(|&(tile, _)| tile);
-    let tiles = order.par_chunk_by(|a, b| a.0 == b.0);
-    let scored: Vec<f64> = tiles.flat_map_iter(|tile| score_tile(factors, pairs, tile)).collect();
+    trials.par_sort_unstable_by_key(tile_of);
+    let tiles = trials.par_chunk_by(|a, b| tile_of(a) == tile_of(b));
+    let scored: Vec<Vec<f64>> = tiles.map(|tile| score_tile(factors, tile)).collect();
     let mut scores = vec![0.0; pairs.len()];
-    order.iter().zip(scored).for_each(|(&(_, trial), score)| scores[trial] = score);
+    trials.iter().zip(scored.into_iter().flatten()).for_each(|(&(_, position), score)| scores[position] = score);
     scores
 }
 
-fn score_tile(factors: &ScoreFactors, pairs: &[[u32; 2]], tile: &[(u64, usize)]) -> Vec<f64> {
-    let trials = tile.iter().map(|&(_, trial)| pairs[trial].map(|row| row as usize));
-    let [top, left] = pairs[tile[0].1].map(|row| (row - row % TILE) as usize);
+/// A pair, and its position in the list.
+type Trial = ([u32; 2], usize);
+
+fn score_tile(factors: &ScoreFactors, tile: &[Trial]) -> Vec<f64> {
+    let trials = tile.iter().map(|(pair, _)| pair.map(|row| row as usize));
+    let [top, left] = tile[0].0.map(|row| (row - row % TILE) as usize);
     let height = (factors.enroll.rows() - top).min(TILE as usize);
     let width = (factors.test.rows() - left).min(TILE as usize);
     if tile.len() * DOT_PRODUCT_COST < height * width {

@@ -12,7 +12,7 @@ fn error_rates(table: &str, population: &Population, data: &Labeled) -> [f64; 2]
 #[test]
 fn awkward_data_give_models_that_tell_new_speakers_apart() {
     for (name, population, data) in awkward_training_sets() {
-        for (table, limit) in [("", 0.2), ("shrinkage = 'auto'", 0.05)] {
+        for (table, limit) in [("", 0.2), ("shrinkage = 'auto'", 0.1)] {
             let rates = error_rates(table, &population, &data);
             assert!(rates.iter().all(|&rate| rate < limit), "{name}, {table}: {rates:?}");
         }

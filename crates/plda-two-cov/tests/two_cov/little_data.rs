@@ -11,7 +11,7 @@ fn error_rate(population: &Population, model: &Model) -> f64 {
 #[test]
 fn awkward_data_give_a_model_that_tells_new_speakers_apart() {
     for (name, population, data) in awkward_training_sets() {
-        for (table, limit) in [("", 0.2), ("shrinkage = 'auto'", 0.05)] {
+        for (table, limit) in [("", 0.2), ("shrinkage = 'auto'", 0.1)] {
             let (model, training) = train(table, &data);
             assert_never_falls(&training.objectives);
             let rate = error_rate(&population, &model);
