@@ -14,7 +14,7 @@ use crate::text::{count, distinct};
 const DET: &str = "DET curves on probit axes; lower left is better. Markers show where each minDCF is reached. A marker on an edge lies beyond it, as one with no false alarms does. The EER is that of the convex hull, so it may lie just inside the curve.";
 const DET_OF_VARIANTS: &str = "DET curves of the variants, a few at a time beside the base, all on the same axes.";
 const SCORES: &str = "For each system: the distribution of its scores, without the extreme 0.1% at either end; the Tippett plot, whose curves cross the vertical line at the rates of misleading evidence; and the applied probability of error, where the gap between the actual and the best threshold is the loss to calibration, and the thin line is deciding by the prior alone.";
-const DIFFERENCES: &str = "Paired differences in EER. Both systems are measured on the same resamples of the speakers, so these intervals are narrower than those of the EERs themselves.";
+const DIFFERENCES: &str = "Paired differences in EER. Both systems are measured on the same resamples of the speakers, so these intervals are narrower than those of the EERs themselves. A system that a variant leaves unchanged is not drawn.";
 const SWEEPS: &str = "Figures against each swept value, with series set slightly apart. Whiskers are 95% intervals of each figure alone: judge a difference by its paired interval, not by their overlap.";
 const CONVERGENCE: &str = "The objective of each trained model at each EM iteration.";
 
@@ -116,9 +116,9 @@ impl Page<'_> {
 
         self.section("Differences", list.name);
         self.figure(plots::differences(study, list), DIFFERENCES)?;
-        self.table(tables::differences(study, list))?;
         self.figure(plots::sweeps(study, list), SWEEPS)?;
         self.figure(plots::det_of_variants(study, list), DET_OF_VARIANTS)?;
+        self.table(tables::differences(study, list))?;
 
         self.section("Seeds", list.name);
         self.table(tables::seeds(study, list))?;
@@ -127,8 +127,8 @@ impl Page<'_> {
         }
 
         self.section("Calibration", list.name);
-        self.table(tables::costs(study, list))?;
         self.figure(plots::score_plots(study, list), SCORES)?;
+        self.table(tables::costs(study, list))?;
 
         self.section("Conditions", list.name);
         for condition in distinct(list.rows.iter().flat_map(|row| &row.conditions).map(|condition| &condition.name)) {
@@ -143,9 +143,15 @@ impl Page<'_> {
 
     fn whole_run(&mut self, study: &Study) -> Result<(), Error> {
         let results = study.results;
+        self.section("Held-out speakers", "");
+        // These do not depend on the trial list.
+        if let Some(list) = study.lists.first() {
+            self.table(tables::held_out(study, list))?;
+        }
         self.section("Identification", "");
         self.table(tables::identification(study))?;
         self.section("Variants", "");
+        self.table(tables::failures(study))?;
         self.table(tables::variants(study))?;
         self.section("Expectations", "");
         self.table(tables::expectations(study))?;

@@ -85,7 +85,7 @@ impl<'a> Study<'a> {
         let mut notes = vec![format!("Δ is the difference from {reference}; below zero is better.")];
         if compared.iter().flat_map(|row| &row.difference).any(|difference| difference.eer.interval.is_some()) {
             notes.push("A difference is real when its paired 95% interval excludes zero.".into());
-            if compared.len() >= 5 {
+            if compared.iter().filter(|row| !is_unchanged(row)).count() >= 5 {
                 notes.push("Up to one comparison in twenty is called real by chance.".into());
             }
         }
@@ -137,6 +137,11 @@ impl<'a> List<'a> {
         let (all, targets, nontargets) = (count(targets + nontargets), count(targets), count(nontargets));
         format!("{name}{all} trials ({targets} target, {nontargets} non-target){speakers}")
     }
+}
+
+/// Whether the scores equal those of the reference, as they do when a variant changes only another system.
+pub(crate) fn is_unchanged(row: &SystemResult) -> bool {
+    row.difference.as_ref().is_some_and(|difference| difference.eer.value == 0.0 && difference.cllr.value == 0.0)
 }
 
 /// A warning, if any of these systems' scores were not calibrated.

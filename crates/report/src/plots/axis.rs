@@ -68,9 +68,14 @@ impl Axis {
         let power = 10f64.powf(rough_step.log10().floor());
         let step = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|&step| step >= rough_step);
         let step = step.unwrap_or(10.0 * power);
-        let places = (-step.log10() - 1e-9).ceil().max(0.0) as usize;
+        let (finest, coarsest) = ((step.log10() + 1e-9).floor(), low.abs().max(high.abs()).log10().floor());
+        let label = |value: f64| match (-4.0..7.0).contains(&coarsest) {
+            true => decimal(value, (-finest).max(0.0) as usize),
+            false if value == 0.0 => "0".into(),
+            false => format!("{value:.*e}", (coarsest - finest).max(0.0) as usize).replace('-', "−"),
+        };
         let values = (0..=8).map(|index| ((low / step).ceil() + f64::from(index)) * step);
-        Self::new(title, Scale::Linear, low..high, values.map(|value| (value, decimal(value, places))))
+        Self::new(title, Scale::Linear, low..high, values.map(|value| (value, label(value))))
     }
 
     /// Whole numbers from 1 to `last`.

@@ -28,6 +28,7 @@ pub(crate) const NEUTRAL: usize = usize::MAX;
 /// plotters rounds to whole units, so it draws this much larger than the picture is shown.
 const ZOOM: f64 = 8.0;
 const FONT: f64 = 13.0;
+const BOLD_WIDENING: f64 = 1.25;
 const LINE: f64 = 1.75;
 const THIN: f64 = 1.0;
 const LEGEND_ROW: f64 = 18.0;
@@ -115,13 +116,16 @@ impl Chart {
     pub(crate) fn to_svg(&self) -> Result<String, Error> {
         let labels = self.y.ticks.iter().map(|tick| text_width(&tick.1)).fold(0.0, f64::max);
         let left = if self.y.title.is_empty() { labels + 14.0 } else { labels.max(28.0) + 34.0 };
-        let (top, bottom, right) = (28.0, 42.0, 20.0);
+        let overhang = self.x.ticks.last().map_or(0.0, |tick| text_width(&tick.1) / 2.0);
+        let (top, bottom, right) = (28.0, 42.0, overhang.max(16.0) + 4.0);
         let entry_widths = self.legend.iter().map(|entry| SAMPLE + text_width(&entry.0) + 16.0);
-        let widest_text = entry_widths.clone().fold(1.05 * text_width(&self.title), f64::max);
+        let widest_text = entry_widths.clone().fold(BOLD_WIDENING * text_width(&self.title), f64::max);
         let width = (left + self.size.0 + right).max(widest_text + 12.0).ceil();
 
-        // Entries flow like words, from the axis if the widest fits there.
-        let indent = left.min(width - widest_text - 4.0);
+        // Entries flow like words. They start at the axis, or further left if that makes them fit.
+        let one_row = entry_widths.clone().sum::<f64>();
+        let title_indent = left.min(width - widest_text - 4.0);
+        let indent = if one_row + 4.0 <= width { title_indent.min(width - one_row - 1.0) } else { title_indent };
         let mut cursor = (indent, top + self.size.1 + bottom + 14.0);
         let mut place = |entry_width: f64| {
             if cursor.0 > indent && cursor.0 + entry_width > width {
@@ -140,7 +144,7 @@ impl Chart {
             root.fill(&WHITE)?;
             let title_style =
                 ("Helvetica, Arial, sans-serif", FONT * ZOOM * 1.24, FontStyle::Bold).into_font().color(&INK);
-            root.draw_text(&self.title, &title_style, (units(indent), units(6.0)))?;
+            root.draw_text(&self.title, &title_style, (units(title_indent), units(6.0)))?;
             let frame = root.margin(
                 units(top),
                 units(height - top - self.size.1 - bottom),

@@ -60,7 +60,9 @@ pub(crate) fn stage_times(study: &Study) -> Vec<Plot> {
         return Vec::new();
     }
     let x = Axis::linear("Wall time (s)", totals.iter().map(|total| total.seconds).chain([0.0]));
-    let y = Axis::rows(totals.iter().map(|total| total.name.to_owned()));
+    let y = Axis::rows(
+        totals.iter().map(|total| format!("{}{}", total.name, if total.computed == 0 { " (cached)" } else { "" })),
+    );
     let mut chart = Chart::new("Time per stage", x, y, (400.0, 24.0 * totals.len() as f64));
     for (row, total) in (0..).map(f64::from).zip(&totals) {
         let bar = [(0.0, row - 0.3), (total.seconds, row - 0.3), (total.seconds, row + 0.3), (0.0, row + 0.3)];

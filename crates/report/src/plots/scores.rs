@@ -7,8 +7,8 @@ use ivlab_eval::results::{BayesError, Curves, SystemResult};
 use super::axis::{Axis, PROBIT_TICKS};
 use super::chart::{Chart, MAX_SERIES, NEUTRAL, Pen, Point};
 use super::{Plot, title};
-use crate::study::{List, Study, point_name};
-use crate::text::distinct;
+use crate::study::{List, Study, is_unchanged, point_name};
+use crate::text::{distinct, shortened};
 
 const DET_SIZE: Point = (400.0, 400.0);
 const SMALL: Point = (270.0, 200.0);
@@ -30,12 +30,14 @@ pub(crate) fn det_of_systems(study: &Study, list: &List) -> Vec<Plot> {
 pub(crate) fn det_of_variants(study: &Study, list: &List) -> Vec<Plot> {
     let mut plots = Vec::new();
     for (system, rows) in list.by_system() {
-        let rows = with_curves(rows);
-        let Some((first, others)) = rows.split_first() else { continue };
-        for (part, others) in others.chunks(MAX_SERIES - 1).enumerate() {
+        let mut rows = with_curves(rows);
+        rows.retain(|row| !is_unchanged(row));
+        let Some((first, others)) = rows.split_first().filter(|(_, others)| !others.is_empty()) else { continue };
+        let per_plot = others.len().div_ceil(others.len().div_ceil(MAX_SERIES - 1));
+        for (part, others) in others.chunks(per_plot).enumerate() {
             let title = title(&format!("Variants of {system}"), study, list);
             let chart = det(&title, &rows, &[&[*first], others].concat(), |row| &row.variant);
-            let on_page = system == list.primary.name && part < 5;
+            let on_page = system == list.primary.name && part < 4;
             plots.push(Plot { name: format!("det {system} variants {}", list.name), chart, on_page });
         }
     }
@@ -54,8 +56,8 @@ fn det_range(rows: &[&SystemResult]) -> (f64, f64) {
 
 fn det(title: &str, comparable: &[&SystemResult], rows: &[&SystemResult], label: fn(&SystemResult) -> &str) -> Chart {
     let (low, high) = det_range(comparable);
-    let axes = ["False-alarm rate (%)", "Miss rate (%)"].map(|title| Axis::probit(title, low, high));
-    let [x, y] = axes;
+    let [x, y] = ["False-alarm rate (%)", "Miss rate (%)"].map(|title| Axis::probit(title, low, high));
+
     let mut chart = Chart::new(title, x, y, DET_SIZE);
     chart.draw(Pen::Rule(NEUTRAL), [(low, low), (high, high)]);
     for (series, row) in rows.iter().enumerate() {
@@ -84,11 +86,11 @@ fn det(title: &str, comparable: &[&SystemResult], rows: &[&SystemResult], label:
 pub(crate) fn score_plots(study: &Study, list: &List) -> Vec<Plot> {
     let mut plots = Vec::new();
     for row in with_curves(&list.base) {
-        let title = title(&crate::text::shortened(&row.name, 28), study, list);
+        let title = |kind| title(&format!("{kind}: {}", shortened(&row.name, 28)), study, list);
         let charts = [
-            ("scores", distributions(&title, row)),
-            ("tippett", tippett(&title, row)),
-            ("ape", applied_error(&title, &row.curves)),
+            ("scores", distributions(&title("Scores"), row)),
+            ("tippett", tippett(&title("Tippett"), row)),
+            ("ape", applied_error(&title("APE"), &row.curves)),
         ];
         plots.extend(charts.map(|(kind, chart)| Plot {
             name: format!("{kind} {} {}", row.name, list.name),

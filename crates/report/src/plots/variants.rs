@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::axis::Axis;
 use super::chart::{Chart, MAX_SERIES, NEUTRAL, Pen};
 use super::{Plot, title};
-use crate::study::{List, Study, point_name};
+use crate::study::{List, Study, is_unchanged, point_name};
 use crate::text::{distinct, setting, settings};
 
 const ROW_HEIGHT: f64 = 20.0;
@@ -16,7 +16,12 @@ const MAX_ROWS: usize = 40;
 
 /// A forest plot of the paired differences in EER.
 pub(crate) fn differences(study: &Study, list: &List) -> Vec<Plot> {
-    let rows: Vec<_> = list.rows.iter().filter_map(|row| Some((*row, row.difference.as_ref()?.eer))).collect();
+    let changed = list.rows.iter().filter(|row| !is_unchanged(row));
+    let rows: Vec<_> = changed.filter_map(|row| Some((*row, row.difference.as_ref()?.eer))).collect();
+    // One scale for all, with room on both sides of zero.
+    let ends = rows.iter().flat_map(|(_, difference)| difference.interval.unwrap_or([difference.value; 2]));
+    let room = 0.1 * ends.clone().fold(1e-4, |reach: f64, end| reach.max(end.abs()));
+    let x = Axis::linear("ΔEER (percentage points; left is better)", ends.chain([-room, room]).map(|end| 100.0 * end));
     let groups = rows.chunk_by(|a, b| rows.len() <= SHARED_ROWS || a.0.name == b.0.name);
     let plot = |group: &[(&SystemResult, Difference)]| {
         let one_system = list.has_variants() && group.iter().all(|row| row.0.name == group[0].0.name);
@@ -34,20 +39,19 @@ pub(crate) fn differences(study: &Study, list: &List) -> Vec<Plot> {
             (false, true) => "Difference from base".into(),
             (false, false) => format!("Difference from {}", list.primary.name),
         };
-        let chart = forest(&title(&what, study, list), group, label);
+        let chart = forest(&title(&what, study, list), x.clone(), group, label);
         let name = format!("differences {} {}", if rows.len() > SHARED_ROWS { system } else { "" }, list.name);
         Plot { name, chart, on_page: true }
     };
     groups.flat_map(|group| group.chunks(MAX_ROWS)).map(plot).collect()
 }
 
-fn forest(title: &str, rows: &[(&SystemResult, Difference)], label: impl Fn(&SystemResult) -> String) -> Chart {
-    let values = rows.iter().flat_map(|(_, difference)| difference.interval.unwrap_or([difference.value; 2]));
-    let reach = values.clone().fold(1e-4, |reach: f64, value| reach.max(value.abs()));
-    let x = Axis::linear(
-        "ΔEER (percentage points; left is better)",
-        values.chain([-0.1 * reach, 0.1 * reach]).map(|value| 100.0 * value),
-    );
+fn forest(
+    title: &str,
+    x: Axis,
+    rows: &[(&SystemResult, Difference)],
+    label: impl Fn(&SystemResult) -> String,
+) -> Chart {
     let y = Axis::rows(rows.iter().map(|row| label(row.0)));
     let mut chart = Chart::new(title, x, y, (340.0, ROW_HEIGHT * (rows.len() as f64 + 0.2)));
     chart.draw(Pen::Rule(NEUTRAL), [(0.0, -1.0), (0.0, rows.len() as f64)]);

@@ -48,21 +48,21 @@ impl Table {
 
     fn latex_float(&self, rows: Range<usize>) -> String {
         let line = |of: &dyn Fn(&Column) -> String| format!("{} \\\\\n", self.across(of).join(" & "));
-        let cell = |cell: &Cell| {
-            let text =
-                if cell.strong { format!("{{\\bfseries\\boldmath {}}}", latex(&cell.text)) } else { latex(&cell.text) };
-            if cell.detail.is_empty() { text } else { format!("{text} {{\\scriptsize {}}}", latex(&cell.detail)) }
-        };
         let caption = if rows.start == 0 { latex(&self.caption) } else { "Continued from the table before.".into() };
-        let alignment = self.across(&|column| if column.numeric { "r" } else { "l" }.into()).concat();
+        let align = |column: &Column| match (column.has_details, column.numeric) {
+            (true, _) => "r@{~}l",
+            (false, true) => "r",
+            (false, false) => "l",
+        };
+        let alignment = self.across(&|column| align(column).into()).concat();
         let mut out = format!("\\begin{{table*}}\n\\centering\n\\caption{{{caption}}}\n\\smallskip\\small\n");
         out += "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n";
-        out += &format!("\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{}", line(&|column| latex(&column.heading)));
+        out += &format!("\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{}", line(&latex_heading));
         for row in rows.clone() {
             if row == rows.start || self.starts_group[row] {
                 out += "\\midrule\n";
             }
-            out += &line(&|column| cell(&column.cells[row]));
+            out += &line(&|column| latex_cell(column, row));
         }
         out + "\\bottomrule\n\\end{tabular}}\n\\end{table*}\n"
     }
@@ -108,6 +108,23 @@ fn markdown(text: &str) -> String {
         }
     }
     out
+}
+
+/// A number's unit or operating point goes on a second line, to keep the table narrow.
+fn latex_heading(column: &Column) -> String {
+    let heading = latex(&column.heading);
+    match heading.split_once(" (") {
+        _ if column.has_details => format!("\\multicolumn{{2}}{{c}}{{{heading}}}"),
+        Some((name, unit)) if column.numeric => format!("\\shortstack[r]{{{name}\\\\({unit}}}"),
+        _ => heading,
+    }
+}
+
+/// An interval has a column of its own, so that values line up.
+fn latex_cell(column: &Column, row: usize) -> String {
+    let Cell { text, detail, strong, .. } = &column.cells[row];
+    let text = if *strong { format!("{{\\bfseries\\boldmath {}}}", latex(text)) } else { latex(text) };
+    if column.has_details { format!("{text} & {{\\scriptsize {}}}", latex(detail)) } else { text }
 }
 
 fn latex(text: &str) -> String {

@@ -32,12 +32,11 @@ pub(crate) fn identification(study: &Study) -> Table {
     table.finish([format!("Identification{}.", study.synthetic_tag()), closed_set.into(), open_set.into()])
 }
 
-/// What each variant changes. Repeats with other seeds are listed only if they failed.
+/// What each variant changes.
 pub(crate) fn variants(study: &Study) -> Table {
     let variants = &study.results.variants;
-    let mut rows: Vec<_> =
-        variants.iter().filter(|variant| variant.repeat_of.is_none() || variant.error.is_some()).collect();
-    if variants.len() == 1 && variants[0].error.is_none() {
+    let mut rows: Vec<_> = variants.iter().filter(|variant| variant.repeat_of.is_none()).collect();
+    if variants.len() == 1 {
         rows.clear();
     }
     let seeds = |name: &str| {
@@ -48,16 +47,23 @@ pub(crate) fn variants(study: &Study) -> Table {
     table
         .column("Variant", "variant", |row| Cell::text(&row.name))
         .column("Changes", "changes", |row| Cell::text(settings(&row.changes)))
-        .column("Seeds", "seeds", |row| Cell::text(seeds(&row.name)))
-        .column("Failure", "error", |row| Cell::text(row.error.as_deref().unwrap_or_default()));
+        .column("Seeds", "seeds", |row| Cell::text(seeds(&row.name)));
     table.finish(["The variants, and the recipe keys that each sets.".into()])
+}
+
+pub(crate) fn failures(study: &Study) -> Table {
+    let variants = study.results.variants.iter();
+    let rows: Vec<_> = variants.filter_map(|variant| Some((&variant.name, variant.error.as_ref()?))).collect();
+    let mut table = Builder::new("failures", &rows);
+    table.column("Variant", "variant", |row| Cell::text(row.0)).column("Error", "error", |row| Cell::text(row.1));
+    table.finish(["The variants that failed, and why.".into()])
 }
 
 /// All the stages of one kind.
 pub(crate) struct StageTotal<'a> {
     pub(crate) name: &'a str,
     pub(crate) seconds: f64,
-    computed: usize,
+    pub(crate) computed: usize,
     cached: usize,
     resumed: usize,
 }

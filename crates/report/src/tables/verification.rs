@@ -3,7 +3,7 @@
 use ivlab_eval::results::{Dcf, Difference, SeedSpread, SubsetResult, SystemResult};
 
 use super::table::{Builder, Cell, Table, Unit};
-use crate::study::{List, Study, point_name, uncalibrated};
+use crate::study::{List, Study, is_unchanged, point_name, uncalibrated};
 use crate::text::count;
 
 /// Starts a table with the columns that name a row.
@@ -74,6 +74,7 @@ fn figures(name: &str, study: &Study, list: &List, rows: &[&SystemResult]) -> Ta
         let caveat = if list.seeds_overlap(row) { " †" } else { "" };
         match eer_difference(row).filter(|difference| difference.interval.is_some()) {
             None => Cell::text(""),
+            Some(_) if is_unchanged(row) => Cell::text("unchanged"),
             Some(Difference { real: false, .. }) => Cell::text("no"),
             Some(Difference { value, .. }) if value < 0.0 => Cell::text(format!("yes, better{caveat}")).strong_if(true),
             Some(_) => Cell::text(format!("yes, worse{caveat}")).strong_if(true),
@@ -135,7 +136,7 @@ pub(crate) fn differences(study: &Study, list: &List) -> Table {
     table.finish(caption)
 }
 
-/// What each system's threshold and calibration cost, and its figures on held-out speakers.
+/// What each system's threshold and calibration cost.
 pub(crate) fn costs(study: &Study, list: &List) -> Table {
     let mut table = named("costs", list, &list.rows, |row| row);
     for point in list.points() {
@@ -149,20 +150,29 @@ pub(crate) fn costs(study: &Study, list: &List) -> Table {
     table
         .column("Cllr", "cllr", |row| Cell::estimate(row.cllr, row.cllr_interval, Unit::Cost))
         .column("minCllr", "min_cllr", |row| Cell::number(row.min_cllr, Unit::Cost))
-        .column("Calibrated", "calibrated", |row| Cell::text(if row.calibrated { "yes" } else { "no" }))
-        .column("Held-out EER (%)", "held_out_eer", |row| {
-            Cell::number(row.held_out.as_ref().map(|held| held.eer), Unit::Percent)
-        })
-        .column("", "held_out_min_dcf", |row| Cell::number(row.held_out.as_ref().map(|held| held.min_dcf), Unit::Cost));
+        .column("Calibrated", "calibrated", |row| Cell::text(if row.calibrated { "yes" } else { "no" }));
     let mut caption = opening("Costs and calibration", study, list);
     caption.push(points_note(list));
     caption.push(
         "minDCF takes the best threshold, and actDCF the Bayes threshold; above 1, the prior alone does better.".into(),
     );
-    if list.rows.iter().any(|row| row.held_out.is_some()) {
-        caption.push("Held-out EER is on development speakers, not these trials: choose settings by it.".into());
-    }
     table.finish(caption)
+}
+
+/// The figures on development speakers.
+pub(crate) fn held_out(study: &Study, list: &List) -> Table {
+    let rows: Vec<_> = list.rows.iter().filter_map(|row| Some((*row, row.held_out.as_ref()?))).collect();
+    let first_point = list.points().into_iter().next().unwrap_or_default();
+    let mut table = named("held out", list, &rows, |row| row.0);
+    table
+        .column("Targets", "targets", |row| Cell::count(row.1.targets))
+        .column("Non-targets", "nontargets", |row| Cell::count(row.1.nontargets))
+        .column("EER (%)", "eer", |row| Cell::number(row.1.eer, Unit::Percent))
+        .column(&format!("minDCF ({first_point})"), "min_dcf", |row| Cell::number(row.1.min_dcf, Unit::Cost));
+    table.finish([
+        format!("Figures on development or held-out training speakers{}.", study.synthetic_tag()),
+        "Choose settings by these: a choice made on the test trials flatters its own result.".into(),
+    ])
 }
 
 /// The spread over seeds.
@@ -210,7 +220,8 @@ pub(crate) fn conditions(name: &str, study: &Study, list: &List, systems: &[&Sys
     table
         .column("Cllr", "cllr", |row| Cell::number(row.1.cllr, Unit::Cost))
         .column("minCllr", "min_cllr", |row| Cell::number(row.1.min_cllr, Unit::Cost));
-    let mut caption = opening(&format!("Figures by {condition}"), study, list);
+    let whose = if systems.len() < list.rows.len() { format!(" of {}", list.primary.variant) } else { String::new() };
+    let mut caption = opening(&format!("Figures{whose} by {condition}"), study, list);
     caption.push("Each subset has its own thresholds.".into());
     if rows.iter().any(|row| row.1.eer.is_none()) {
         caption.push("A subset without both targets and non-targets has no rates.".into());

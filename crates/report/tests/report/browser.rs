@@ -18,7 +18,9 @@ const INSPECT: &str = "(() => {
     const cut = [...document.querySelectorAll('svg text')]
         .filter(text => outside(text.getBoundingClientRect(), text.ownerSVGElement.getBoundingClientRect()))
         .map(text => 'cut off: ' + text.textContent.trim());
-    const wide = document.documentElement.scrollWidth > innerWidth ? ['wider than the window'] : [];
+    const wide = [document.documentElement, ...document.querySelectorAll('.scroll')]
+        .filter(box => box.scrollWidth > box.clientWidth)
+        .map(box => 'wider than the window: ' + box.textContent.slice(0, 80));
     return { faults: [...strays, ...cut, ...wide], text: document.body.innerText };
 })()";
 

@@ -46,6 +46,8 @@ fn a_study_has_every_table_and_plot_with_its_exact_figures() {
         "variants-by-gender",
         "variants",
         "stages",
+        "failures",
+        "held-out",
         "skipped",
     ] {
         assert!(
@@ -161,6 +163,19 @@ fn a_second_report_replaces_the_first_and_leaves_other_files() {
     let mut expected = written(&studies::one_system());
     expected.extend(own.map(|name| (name.to_owned(), "mine".to_owned())));
     assert!(read_all(out.path()) == expected);
+}
+
+#[test]
+fn a_system_that_a_variant_leaves_unchanged_is_listed_but_not_drawn() {
+    let mut results = studies::ablation();
+    let row = results.systems.iter_mut().find(|row| row.name == "cosine" && row.variant == "wccn").unwrap();
+    let difference = row.difference.as_mut().unwrap();
+    (difference.eer.value, difference.cllr.value) = (0.0, 0.0);
+    let files = written(&results);
+    assert_eq!(files["tables/results.md"].matches("unchanged").count(), 1);
+    assert!(
+        files["plots/differences-plda.svg"].contains("wccn") && !files["plots/differences-cosine.svg"].contains("wccn")
+    );
 }
 
 #[test]
