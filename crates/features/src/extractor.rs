@@ -1,14 +1,13 @@
 //! From samples to static features.
 
 use std::f64::consts::TAU;
-use std::sync::Arc;
 
 use ivlab_numeric::{Matrix, parallel};
 use pulp::{Arch, Simd, WithSimd};
-use realfft::{RealFftPlanner, RealToComplex};
 
 use crate::mel::{self, Filterbank};
 use crate::signal::Signal;
+use crate::spectrum::PowerSpectrum;
 use crate::{Error, Kind, Settings, StaticFeatures, Window};
 
 /// Frames whose samples are prepared together, few enough to stay in the first-level cache.
@@ -18,7 +17,7 @@ const BLOCK_FRAMES: usize = 16;
 pub struct Extractor {
     settings: Settings,
     window: Vec<f32>,
-    fft: Arc<dyn RealToComplex<f32>>,
+    spectrum: PowerSpectrum,
     filterbank: Filterbank,
     cepstral_transform: Option<Matrix<f32>>,
 }
@@ -30,7 +29,7 @@ impl Extractor {
         Ok(Self {
             settings: settings.clone(),
             window: taper(settings.window, settings.frame_length()),
-            fft: RealFftPlanner::new().plan_fft_forward(settings.fft_length()),
+            spectrum: PowerSpectrum::new(settings.fft_length()),
             filterbank: Filterbank::new(settings),
             cepstral_transform: (settings.kind == Kind::Mfcc).then(|| mel::cepstral_transform(settings)),
         })
@@ -90,16 +89,15 @@ impl WithSimd for LogEnergies<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Extractor { settings, fft, filterbank, .. } = self.extractor;
+        let Extractor { settings, spectrum, filterbank, .. } = self.extractor;
         let (length, shift) = (settings.frame_length(), settings.frame_shift());
         let (frames, origin) = self.extractor.framing(self.samples.len());
         let signal = Signal::new(self.samples, settings.dither as f32, self.seed);
 
         let mut energies = Matrix::zeros(frames, 1 + settings.mel_bins);
         let mut stretch = vec![0.0; BLOCK_FRAMES * shift + length];
-        let (mut shaped, mut spectrum, mut scratch) =
-            (fft.make_input_vec(), fft.make_output_vec(), fft.make_scratch_vec());
-        let mut power = vec![0.0; spectrum.len() + mel::PADDING];
+        let (mut shaped, mut scratch) = (vec![0.0; settings.fft_length()], spectrum.make_scratch());
+        let mut power = vec![0.0; shaped.len() / 2 + mel::PADDING];
         for block in parallel::blocks(frames, BLOCK_FRAMES) {
             let stretch = &mut stretch[..(block.len() - 1) * shift + length];
             signal.read(origin + (block.start * shift) as isize, stretch);
@@ -107,10 +105,7 @@ impl WithSimd for LogEnergies<'_> {
                 let row = energies.row_mut(index);
                 let (mean, energy) = mean_and_energy(simd, frame);
                 self.extractor.shape(frame, mean, &mut shaped);
-                fft.process_with_scratch(&mut shaped, &mut spectrum, &mut scratch).expect("the plan made the buffers");
-                for (power, point) in power.iter_mut().zip(&spectrum) {
-                    *power = point.norm_sqr();
-                }
+                spectrum.compute(&mut shaped, &mut scratch, &mut power);
                 row[0] = energy;
                 filterbank.apply(simd, &power, &mut row[1..]);
             }

@@ -4,59 +4,81 @@
 //! A strip's row is one vector, its running sums live in registers, and the strip itself stays in the cache.
 
 use ivlab_numeric::Matrix;
+use pulp::{Arch, Simd, WithSimd};
 
 use crate::normalize::{LANES, Normalizer, Row};
 use crate::{Settings, StaticFeatures};
 
 pub(crate) fn finish(features: &StaticFeatures, settings: &Settings) -> Matrix<f32> {
     let frames = &features.frames;
-    let voiced: Vec<usize> = (0..frames.rows()).filter(|&frame| features.voiced[frame]).collect();
-    let mut out = Matrix::zeros(voiced.len(), settings.dim(frames.cols()));
-    if !voiced.is_empty() {
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || fill(&mut out, frames, &voiced, settings),
-        );
+    // Without a branch, because voicing is hard to predict.
+    let (mut voiced, mut count) = (vec![0; frames.rows()], 0);
+    for (frame, &is_voiced) in features.voiced.iter().enumerate() {
+        voiced[count] = frame;
+        count += usize::from(is_voiced);
     }
-    out
+    if count == 0 {
+        return Matrix::zeros(0, settings.dim(frames.cols()));
+    }
+    Arch::new().dispatch(Finish { frames, voiced: &voiced[..count], settings })
 }
 
-#[inline(always)]
-fn fill(out: &mut Matrix<f32>, frames: &Matrix<f32>, voiced: &[usize], settings: &Settings) {
-    let (count, dim) = (frames.rows(), frames.cols());
-    let normalizer = Normalizer::new(settings, count);
-    // Kaldi repeats the first and last static frames, not their deltas; each order then uses up one window of margin.
-    let margin = settings.deltas * settings.delta_window;
-    let mut strip = vec![[0.0; LANES]; count + 2 * margin];
-    let mut slopes = strip.clone();
-    for first in (0..dim).step_by(LANES) {
-        let width = LANES.min(dim - first);
-        for (index, row) in strip.iter_mut().enumerate() {
-            copy(row, &frames.row(index.saturating_sub(margin).min(count - 1))[first..], width);
-        }
-        for order in 0..=settings.deltas {
-            let margin = margin - order * settings.delta_window;
-            if order > 0 {
-                differentiate(&strip, settings.delta_window, &mut slopes[..count + 2 * margin]);
-                std::mem::swap(&mut strip, &mut slopes);
+struct Finish<'a> {
+    frames: &'a Matrix<f32>,
+    voiced: &'a [usize],
+    settings: &'a Settings,
+}
+
+impl WithSimd for Finish<'_> {
+    type Output = Matrix<f32>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Matrix<f32> {
+        let Self { frames, voiced, settings } = self;
+        let (count, dim, out_dim) = (frames.rows(), frames.cols(), settings.dim(frames.cols()));
+        let normalizer = Normalizer::new(settings, count);
+        let mut out = vec![0.0; voiced.len() * out_dim];
+        // Kaldi repeats the first and last static frames, not their deltas; each order uses up one window of margin.
+        let margin = settings.deltas * settings.delta_window;
+        let mut strip = vec![[0.0; LANES]; count + 2 * margin];
+        let mut slopes = strip.clone();
+        let width = LANES.min(dim);
+        for first in (0..dim).step_by(LANES) {
+            // The last strip overlaps the one before it, rather than be narrow.
+            let first = first.min(dim - width);
+            for (row, frame) in strip[margin..].iter_mut().zip(frames.as_slice()[first..].chunks(dim)) {
+                copy(row, frame, width);
             }
-            let column = order * dim + first;
-            normalizer.apply(
-                &strip[margin..][..count],
-                voiced,
-                #[inline(always)]
-                |index, row| copy(&mut out.row_mut(index)[column..], &row, width),
-            );
+            let (earliest, latest) = (strip[margin], strip[margin + count - 1]);
+            strip[..margin].fill(earliest);
+            strip[margin + count..].fill(latest);
+            for order in 0..=settings.deltas {
+                let margin = margin - order * settings.delta_window;
+                if order > 0 {
+                    differentiate(&strip, settings.delta_window, &mut slopes[..count + 2 * margin]);
+                    std::mem::swap(&mut strip, &mut slopes);
+                }
+                let columns = &mut out[order * dim + first..];
+                normalizer.apply(
+                    simd,
+                    &strip[margin..][..count],
+                    voiced,
+                    #[inline(always)]
+                    |index, row| copy(&mut columns[index * out_dim..], &row, width),
+                );
+            }
         }
+        Matrix::from_vec(voiced.len(), out_dim, out)
     }
 }
 
-/// Copies `width` values. A length known to the compiler is one move, where any other is a call.
+/// Copies `width` values: with one move, unless the features have fewer columns than a strip.
 #[inline(always)]
 fn copy(to: &mut [f32], from: &[f32], width: usize) {
-    match (to.first_chunk_mut::<LANES>(), from.first_chunk()) {
-        (Some(to), Some(from)) if width == LANES => *to = *from,
-        _ => to[..width].copy_from_slice(&from[..width]),
+    if width == LANES {
+        to[..LANES].copy_from_slice(&from[..LANES]);
+    } else {
+        (0..LANES).filter(|&lane| lane < width).for_each(|lane| to[lane] = from[lane]);
     }
 }
 
@@ -72,5 +94,20 @@ fn differentiate(strip: &[Row], window: usize, slopes: &mut [Row]) {
         for ((slope, later), earlier) in slopes.iter_mut().zip(later).zip(earlier) {
             *slope += weight * (later - earlier);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Normalization;
+
+    #[test]
+    fn warping_does_not_depend_on_the_width_of_a_vector() {
+        let frames = &Matrix::from_fn(91, 13, |row, col| (row * row * (col + 1) % 17) as f32);
+        let settings =
+            &Settings { normalization: Normalization::Warp, normalization_window: 40, ..Settings::default() };
+        let run = |arch: Arch| arch.dispatch(Finish { frames, voiced: &[0, 1, 45, 46, 90], settings });
+        assert_eq!(run(Arch::new()), run(Arch::Scalar));
     }
 }

@@ -25,6 +25,7 @@ mod mel;
 mod normalize;
 mod settings;
 mod signal;
+mod spectrum;
 mod static_features;
 #[cfg(feature = "store")]
 mod store;

@@ -3,6 +3,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use pulp::Simd;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::{Normalization, Settings};
@@ -54,7 +55,7 @@ impl Normalizer {
 
     /// Normalises the `wanted` frames, which ascend, and hands each to `emit` with its index in `wanted`.
     #[inline(always)]
-    pub(crate) fn apply(&self, strip: &[Row], wanted: &[usize], mut emit: impl FnMut(usize, Row)) {
+    pub(crate) fn apply<S: Simd>(&self, simd: S, strip: &[Row], wanted: &[usize], mut emit: impl FnMut(usize, Row)) {
         match &self.method {
             Method::None => {
                 for (index, &frame) in wanted.iter().enumerate() {
@@ -67,8 +68,8 @@ impl Normalizer {
                 for (index, &frame) in wanted.iter().enumerate() {
                     // Of equal values the earlier ranks lower, which takes one comparison a pair.
                     let window = self.window(frame);
-                    let earlier = count_where(&strip[window.start..frame], strip[frame], |other, own| other <= own);
-                    let later = count_where(&strip[frame + 1..window.end], strip[frame], |other, own| other < own);
+                    let earlier = count_below::<S, true>(simd, &strip[window.start..frame], strip[frame]);
+                    let later = count_below::<S, false>(simd, &strip[frame + 1..window.end], strip[frame]);
                     emit(index, from_fn(|lane| quantiles[(earlier[lane] + later[lane]) as usize]));
                 }
             }
@@ -105,22 +106,23 @@ impl Normalizer {
     }
 }
 
-/// In each column, the number of `rows` for which `holds(value, own value)`.
+/// In each column, the number of `rows` that are below `own`, or also equal to it if `TIES`.
 #[inline(always)]
-fn count_where(rows: &[Row], own: Row, holds: impl Fn(f32, f32) -> bool) -> [u32; LANES] {
-    const ROWS_AT_ONCE: usize = 4;
-    const WIDE: usize = ROWS_AT_ONCE * LANES;
-    let (groups, rest) = rows.as_flattened().as_chunks::<WIDE>();
-    let repeated: [f32; WIDE] = from_fn(|index| own[index % LANES]);
-    let mut wide = [0; WIDE];
-    for group in groups {
-        for index in 0..WIDE {
-            wide[index] += u32::from(holds(group[index], repeated[index]));
+fn count_below<S: Simd, const TIES: bool>(simd: S, rows: &[Row], own: Row) -> [u32; LANES] {
+    // Two rows fill the widest vector.
+    let (pairs, odd_row) = rows.as_chunks::<2>();
+    let (own_twice, mut counts) = ([own; 2], [[0; LANES]; 2]);
+    let (bounds, _) = S::as_simd_f32s(own_twice.as_flattened());
+    let (sums, _) = S::as_mut_simd_u32s(counts.as_flattened_mut());
+    for pair in pairs {
+        for (index, &values) in S::as_simd_f32s(pair.as_flattened()).0.iter().enumerate() {
+            let bound = bounds[index];
+            let below =
+                if TIES { simd.less_than_or_equal_f32s(values, bound) } else { simd.less_than_f32s(values, bound) };
+            sums[index] = simd.add_u32s(sums[index], simd.select_u32s(below, simd.splat_u32s(1), simd.splat_u32s(0)));
         }
     }
-    let mut counts: [u32; LANES] = from_fn(|lane| (0..ROWS_AT_ONCE).map(|row| wide[row * LANES + lane]).sum());
-    for row in rest.as_chunks::<LANES>().0 {
-        counts = from_fn(|lane| counts[lane] + u32::from(holds(row[lane], own[lane])));
-    }
-    counts
+    let last = odd_row.first().unwrap_or(&[f32::NAN; LANES]);
+    let last_is_below = |lane: usize| if TIES { last[lane] <= own[lane] } else { last[lane] < own[lane] };
+    from_fn(|lane| counts[0][lane] + counts[1][lane] + u32::from(last_is_below(lane)))
 }

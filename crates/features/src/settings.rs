@@ -171,7 +171,7 @@ impl Settings {
     /// Checks every key, and that the keys agree.
     pub fn validate(&self) -> Result<(), Error> {
         within("sample_rate", self.sample_rate, 4000..=192_000)?;
-        within("frame_length_ms", self.frame_length_ms, 2.0..=200.0)?;
+        within("frame_length_ms", self.frame_length_ms, 5.0..=200.0)?;
         within("frame_shift_ms", self.frame_shift_ms, 1.0..=200.0)?;
         within("mel_bins", self.mel_bins, 3..=512)?;
         within("preemphasis", self.preemphasis, 0.0..=1.0)?;

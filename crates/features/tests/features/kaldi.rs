@@ -26,7 +26,7 @@ fn parse_ark(mut bytes: &[u8]) -> Vec<(String, Matrix<f32>)> {
 fn installed(program: &str) -> bool {
     let found = Command::new(program).arg("--help").output().is_ok();
     if !found {
-        writeln!(std::io::stderr(), "skipped: {program} is not on PATH").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped: {program} is not on PATH");
     }
     found
 }
