@@ -1,0 +1,177 @@
+//! Reads one channel of a recording, whatever its format, and cuts or resamples it.
+//!
+//! ```
+//! use ivlab_corpus::audio::{self, Audio};
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("call.wav");
+//! audio::write_wav(&path, &Audio::new(vec![0.0; 24_000], 8000))?;
+//! let turn = audio::read(&path, None)?.segment([1.0, 2.5])?.resample(16_000)?;
+//! assert_eq!(turn.seconds(), 1.5);
+//! # Ok::<(), ivlab_corpus::Error>(())
+//! ```
+
+mod channel;
+mod compressed;
+mod pcm;
+mod resample;
+mod sphere;
+mod wav;
+
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+pub use channel::Channel;
+pub use wav::write_wav;
+
+use crate::error::{grouped, quote};
+use crate::{Error, Result};
+
+/// Sample rates, in hertz, outside which a header is taken to be damaged.
+const RATES: RangeInclusive<u32> = 1000..=768_000;
+/// Samples in one channel: 18 hours at 16 kHz, and 6 at 48 kHz.
+const MOST_SAMPLES: usize = 1 << 30;
+const MOST_CHANNELS: usize = 256;
+const LARGEST_FILE_GIB: u64 = 8;
+/// A segment may end this many seconds after its recording, as in Kaldi's `extract-segments`.
+const LONGEST_OVERSHOOT: f64 = 0.5;
+
+/// One channel of sound.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Audio {
+    /// Full scale is ±1. A floating-point file's samples are kept as they are, even if not finite.
+    pub samples: Vec<f32>,
+    /// Samples a second.
+    pub rate: u32,
+}
+
+impl Audio {
+    /// Sound with `rate` samples a second.
+    pub fn new(samples: Vec<f32>, rate: u32) -> Self {
+        Self { samples, rate }
+    }
+
+    /// The duration.
+    pub fn seconds(&self) -> f64 {
+        self.samples.len() as f64 / f64::from(self.rate)
+    }
+
+    /// The part between two times in seconds, as on a line of a Kaldi `segments` file.
+    /// An end of −1, or up to half a second too late, is the end of the recording.
+    pub fn segment(&self, [start, end]: [f64; 2]) -> Result<Self> {
+        let refuse = |problem: &str, remedy| {
+            Err(Error::new(format!("a segment from {start} to {end} s {problem}")).help(remedy))
+        };
+        if !(start >= 0.0 && (end > start || end == -1.0)) {
+            return refuse(
+                "is impossible",
+                "give a start of 0 or more, then a later end, or -1 for the recording's end",
+            );
+        }
+        if start >= self.seconds() || end > self.seconds() + LONGEST_OVERSHOOT {
+            let problem = format!("does not fit in its recording of {:.2} s", self.seconds());
+            return refuse(&problem, "check that the times are in seconds, and that they belong to this recording");
+        }
+        let index = |time: f64| ((time * f64::from(self.rate)).round() as usize).min(self.samples.len());
+        let last = if end == -1.0 { self.samples.len() } else { index(end) };
+        Ok(Self::new(self.samples[index(start)..last].to_vec(), self.rate))
+    }
+}
+
+/// Reads a file, whose contents tell its format. One with several channels needs a choice of `channel`.
+pub fn read(path: impl AsRef<Path>, channel: Option<Channel>) -> Result<Audio> {
+    let path = path.as_ref();
+    let file = File::open(path).map_err(|error| Error::unreadable(path, error))?;
+    let size = file.metadata().map_err(|error| Error::unreadable(path, error))?.len();
+    decode(&read_bounded(file, size, path)?, path, channel)
+}
+
+/// Decodes a file's contents. `name` is for messages.
+pub fn decode(bytes: &[u8], name: &Path, channel: Option<Channel>) -> Result<Audio> {
+    let audio = match bytes {
+        [] => Err(Error::new("the audio is empty: 0 bytes").help("copy or convert the recording again")),
+        _ if wav::recognizes(bytes) => wav::decode(bytes, channel),
+        _ if sphere::recognizes(bytes) => sphere::decode(bytes, channel),
+        _ => compressed::decode(bytes, channel),
+    };
+    audio.map_err(|error| error.in_file(name))
+}
+
+/// Runs a command from a Kaldi `wav.scp`, without its final `|`, with `sh` in `directory`, and decodes its output.
+///
+/// The command can do anything that the user can: call this only with their consent.
+pub fn run_command(command: &str, directory: &Path, channel: Option<Channel>) -> Result<Audio> {
+    let name = format!("{} |", quote(command));
+    let cannot_run = |cause: std::io::Error| {
+        let remedy = format!("check that `sh` is on PATH and that {} is a folder", directory.display());
+        Error::new(format!("cannot run an audio command: {cause}")).example(&name).help(remedy)
+    };
+    // A file, because a second pipe would fill up and stall the command while the first is being read.
+    let mut complaints = tempfile::tempfile().map_err(|error| Error::unwritable(&std::env::temp_dir(), error))?;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", command]).current_dir(Path::new(".").join(directory));
+    shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(complaints.try_clone().map_err(cannot_run)?);
+    let mut child = shell.spawn().map_err(cannot_run)?;
+    let output = read_bounded(child.stdout.take().expect("it was piped"), 0, Path::new(&name));
+    let status = child.wait().map_err(cannot_run)?;
+    let audio = match output? {
+        output if status.success() => decode(&output, Path::new(&name), channel),
+        _ => Err(Error::new(format!("an audio command failed ({status})"))
+            .example(&name)
+            .help(format!("try it by hand in {}", directory.display()))),
+    };
+    audio.map_err(|error| last_lines(&mut complaints).iter().fold(error, Error::example))
+}
+
+/// The end of what a command wrote to its standard error, where the cause usually is.
+fn last_lines(file: &mut File) -> Vec<String> {
+    let mut bytes = Vec::new();
+    let start = file.stream_position().map_or(0, |end| end.saturating_sub(4096));
+    let _ = file.seek(std::io::SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut bytes));
+    let text = String::from_utf8_lossy(&bytes);
+    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(5)..].iter().map(|line| format!("stderr: {}", quote(line))).collect()
+}
+
+fn read_bounded(source: impl Read, expected: u64, name: &Path) -> Result<Vec<u8>> {
+    let limit = LARGEST_FILE_GIB << 30;
+    if expected <= limit {
+        let mut bytes = Vec::with_capacity(expected as usize + 1);
+        source.take(limit + 1).read_to_end(&mut bytes).map_err(|error| Error::unreadable(name, error))?;
+        if bytes.len() as u64 <= limit {
+            return Ok(bytes);
+        }
+    }
+    let what = format!("the audio is larger than the limit of {LARGEST_FILE_GIB} GiB");
+    Err(Error::new(what).in_file(name).help("split it into shorter recordings"))
+}
+
+fn check_rate(rate: u32) -> Result<()> {
+    if RATES.contains(&rate) {
+        return Ok(());
+    }
+    let remedy =
+        format!("use a rate from {} to {} Hz; a file that claims another is damaged", RATES.start(), RATES.end());
+    Err(Error::new(format!("a sample rate of {rate} Hz is out of range")).help(remedy))
+}
+
+fn check_length(samples: usize) -> Result<()> {
+    if samples <= MOST_SAMPLES {
+        return Ok(());
+    }
+    let what = format!("the audio is longer than the limit of {} samples", grouped(MOST_SAMPLES));
+    Err(Error::new(what).help("split it into shorter recordings"))
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("the audio is truncated or damaged: {cause}")).help("copy or convert the recording again")
+}
+
+fn unsupported(what: impl std::fmt::Display) -> Error {
+    Error::new(format!("cannot decode the audio: {what}"))
+        .help("use WAV, FLAC, Ogg Vorbis, MP3, AAC-LC in M4A, or SPHERE; `ffmpeg -i FILE out.wav` converts others")
+}

@@ -1,0 +1,163 @@
+//! Files written by other programs, read as those programs read them.
+
+use std::io::Write;
+use std::path::Path;
+
+use ivlab_corpus::audio::{self, Channel};
+use ivlab_numeric::random::stream;
+use rand::RngExt;
+
+use crate::{assert_refused, floats, installed, largest_difference, shell};
+
+const STEREO: &str = "sox -R -D -n -r 16000 -c 2 -b 24 source.wav synth 3 sine 200-3000 sine 700 vol 0.5";
+
+fn assert_equals_sox(path: &Path, tolerance: f32) {
+    let sox = |options: &str| shell(Path::new("."), &options.replace("FILE", &format!("'{}'", path.display())));
+    let number =
+        |option| String::from_utf8(sox(&format!("sox --i {option} FILE"))).unwrap().trim().parse::<usize>().unwrap();
+    for channel in (0..number("-c")).map(Channel::Index).chain([Channel::Mix]) {
+        let remix = if let Channel::Index(index) = channel { (index + 1).to_string() } else { "-".into() };
+        let ours = audio::read(path, Some(channel)).unwrap();
+        let difference =
+            largest_difference(&ours.samples, &floats(&sox(&format!("sox -D FILE -t f32 - remix {remix}"))));
+        assert!(difference <= tolerance, "{}, channel {channel}: {difference}", path.display());
+        assert_eq!(ours.rate as usize, number("-r"));
+    }
+}
+
+#[test]
+fn the_shared_files_read_as_in_sox() {
+    let formats = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/formats");
+    if !formats.exists() {
+        return writeln!(std::io::stderr(), "skipped: ../shared/formats is absent").unwrap();
+    }
+    if installed("sox") {
+        let files = ["wav", "sphere"].into_iter().flat_map(|kind| formats.join(kind).read_dir().unwrap());
+        assert!(files.map(|file| assert_equals_sox(&file.unwrap().path(), 2e-7)).count() >= 8);
+    }
+}
+
+#[test]
+fn every_encoding_reads_as_in_sox_and_is_refused_when_cut_short() {
+    if !installed("sox") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    shell(folder.path(), STEREO);
+    let wav = ["-b 8", "-b 16", "-b 24", "-b 32", "-e float -b 32", "-e float -b 64", "-e mu-law", "-e a-law"];
+    let sphere = ["-b 8", "-b 16 -L", "-b 16 -B", "-b 24", "-b 32 -B", "-e mu-law"];
+    let lossless =
+        wav.map(|options| (options, "a.wav", 2e-7)).into_iter().chain(sphere.map(|options| (options, "a.sph", 2e-7)));
+    let others = [("-b 16", "a.flac", 2e-7), ("-b 24", "a.flac", 2e-7), ("", "a.ogg", 4e-5)];
+    let adpcm = [("-e ima-adpcm", "a.wav", 5e-3), ("-e ms-adpcm", "a.wav", 5e-3)];
+    for (options, name, tolerance) in lossless.chain(others).chain(adpcm) {
+        println!("{options} {name}");
+        shell(folder.path(), &format!("sox -D source.wav {options} {name}"));
+        let path = folder.path().join(name);
+        assert_equals_sox(&path, tolerance);
+        let bytes = std::fs::read(&path).unwrap();
+        for kept in [bytes.len() * 3 / 4, bytes.len() - 10] {
+            assert_refused(audio::decode(&bytes[..kept], &path, Some(Channel::Mix)), &["truncated", name]);
+        }
+    }
+}
+
+#[test]
+fn mp3_and_aac_read_as_in_ffmpeg() {
+    if !installed("sox") || !installed("ffmpeg") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    shell(folder.path(), STEREO);
+    // With no Xing header there is no length to check, and symphonia keeps AAC's 1024 samples of priming.
+    for (options, name, priming, has_length) in [
+        ("", "a.mp3", 0, true),
+        ("-q:a 2 -write_xing 0 -af afade=out:st=1:d=0.1", "bare.mp3", 0, false),
+        ("-aac_pns 0", "a.m4a", 1024, true),
+        ("-aac_pns 0 -movflags +faststart", "front.m4a", 1024, true),
+        ("-rf64 always", "long.wav", 0, true),
+    ] {
+        println!("{name}");
+        let convert =
+            format!("ffmpeg -i source.wav {options} {name} -y && ffmpeg -i {name} -af 'pan=mono|c0=c0' -f f32le -");
+        let theirs = floats(&shell(folder.path(), &convert));
+        let bytes = std::fs::read(folder.path().join(name)).unwrap();
+        let decode = |bytes| audio::decode(bytes, Path::new(name), Some(Channel::Index(0)));
+        let ours = decode(&bytes).unwrap().samples.split_off(priming);
+        assert!(
+            ours.len() >= 48_000 && ours.len().abs_diff(theirs.len()) < 1024,
+            "{} and {}",
+            ours.len(),
+            theirs.len()
+        );
+        assert!(largest_difference(&ours[..48_000], &theirs[..48_000]) < 1e-3);
+        if has_length {
+            assert_refused(decode(&bytes[..bytes.len() * 3 / 4]), &["damaged", name]);
+        }
+    }
+}
+
+#[test]
+fn files_joined_with_cat_are_not_taken_for_the_first() {
+    if !installed("sox") || !installed("ffmpeg") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    shell(folder.path(), &format!("{STEREO} && ffmpeg -i source.wav a.mp3 a.ogg"));
+    for command in ["cat a.mp3 a.mp3", "cat a.ogg a.ogg"] {
+        assert_refused(audio::run_command(command, folder.path(), Some(Channel::Mix)), &["joined"]);
+    }
+}
+
+#[test]
+fn what_programs_write_to_a_pipe_is_read_whole() {
+    if !installed("sox") || !installed("ffmpeg") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    shell(folder.path(), &format!("{STEREO} && sox -D source.wav -b 16 a.wav"));
+    let expected = audio::read(folder.path().join("a.wav"), Some(Channel::Index(1))).unwrap();
+    let raw = "sox a.wav -t s16 - | sox -t s16 -r 16000 -c 2 -";
+    let from_sox = ["-t wav", "-b 24 -t wav", "-t sph", "-t flac"].map(|options| format!("{raw} {options} -"));
+    let from_ffmpeg =
+        ["-f wav", "-f wav -rf64 always", "-f flac"].map(|options| format!("ffmpeg -i a.wav {options} -"));
+    for command in from_sox.iter().chain(&from_ffmpeg) {
+        assert!(audio::run_command(command, folder.path(), Some(Channel::Index(1))).unwrap() == expected, "{command}");
+    }
+}
+
+#[test]
+fn a_failed_command_shows_what_it_said() {
+    let run = |command| audio::run_command(command, Path::new(""), None);
+    assert_refused(run("echo no such tape >&2; exit 3"), &["failed", "3", "stderr: no such tape"]);
+    assert_refused(run("yes noise | head -n 99999 >&2; echo last >&2"), &["empty", "stderr: last"]);
+    assert_refused(audio::run_command("true", Path::new("absent"), None), &["absent"]);
+}
+
+#[test]
+fn damage_to_a_compressed_file_never_passes_for_a_shorter_recording() {
+    if !installed("sox") || !installed("ffmpeg") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let others = "ffmpeg -i short.wav a.flac a.ogg a.mp3 a.m4a -c:a adpcm_ms a.wav -c:a adpcm_ima_wav b.wav";
+    shell(folder.path(), &format!("{STEREO} && sox source.wav short.wav trim 0 0.3 && {others}"));
+    let mut draws = stream(1, "damage");
+    for name in ["a.flac", "a.ogg", "a.mp3", "a.m4a", "a.wav", "b.wav"] {
+        let whole = std::fs::read(folder.path().join(name)).unwrap();
+        let decode = |bytes: &[u8]| audio::decode(bytes, Path::new(name), Some(Channel::Mix));
+        let length = decode(&whole).unwrap().samples.len();
+        for _ in 0..300 {
+            let (mut bytes, place) = (whole.clone(), draws.random_range(0..whole.len()));
+            bytes[place] = draws.random();
+            match decode(&bytes) {
+                // Only these two have checksums, and a FLAC's header has none.
+                Ok(audio) if name == "a.ogg" || (name == "a.flac" && place > 42) => {
+                    assert_eq!(audio.samples.len(), length)
+                }
+                Ok(_) => {}
+                refusal => assert_refused(refusal, &[name]),
+            }
+        }
+    }
+}
