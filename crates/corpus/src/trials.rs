@@ -23,9 +23,13 @@ pub fn generate(
     generate_in_groups(&labels, [max_targets, max_nontargets], seed)
 }
 
-/// As [`generate`], for (group, speaker, session). Non-targets stay within a group, unless there are none such.
+/// An utterance's group, speaker and session.
+type Label<G, S, T> = (G, S, T);
+type Alike<L> = fn(&L, &L) -> bool;
+
+/// As [`generate`]. Non-targets stay within a group, unless there are none such.
 pub(crate) fn generate_in_groups<G: Ord, S: Ord, T: Ord>(
-    labels: &[(G, S, T)],
+    labels: &[Label<G, S, T>],
     [max_targets, max_nontargets]: [usize; 2],
     seed: u64,
 ) -> (Vec<[u32; 2]>, Vec<bool>) {
@@ -33,17 +37,17 @@ pub(crate) fn generate_in_groups<G: Ord, S: Ord, T: Ord>(
     // speaker for targets, and from there to the end of its group for non-targets.
     let mut order: Vec<u32> = (0..labels.len() as u32).collect();
     order.sort_by_key(|&index| &labels[index as usize]);
-    let ends = |same: &dyn Fn(&(G, S, T), &(G, S, T)) -> bool| {
+    let ends = |same: Alike<Label<G, S, T>>| {
         let mut ends = Vec::with_capacity(order.len());
         for run in order.chunk_by(|&a, &b| same(&labels[a as usize], &labels[b as usize])) {
             ends.resize(ends.len() + run.len(), ends.len() + run.len());
         }
         ends
     };
-    let speaker_ends = ends(&|a, b| (&a.0, &a.1) == (&b.0, &b.1));
+    let speaker_ends = ends(|a, b| (&a.0, &a.1) == (&b.0, &b.1));
     let unless_empty = |bounds: Vec<usize>| Some(bounds).filter(|bounds| *bounds != speaker_ends);
-    let target_starts = unless_empty(ends(&|a, b| a == b)).unwrap_or_else(|| ends(&|_, _| false));
-    let group_ends = unless_empty(ends(&|a, b| a.0 == b.0)).unwrap_or_else(|| ends(&|_, _| true));
+    let target_starts = unless_empty(ends(|a, b| a == b)).unwrap_or_else(|| ends(|_, _| false));
+    let group_ends = unless_empty(ends(|a, b| a.0 == b.0)).unwrap_or_else(|| ends(|_, _| true));
 
     let targets = draw(&target_starts, &speaker_ends, max_targets, seed, "target trials");
     let nontargets = draw(&speaker_ends, &group_ends, max_nontargets, seed, "non-target trials");

@@ -13,7 +13,8 @@ use crate::lists::find_column;
 /// A file with more arrays than this has one for each id.
 const MOST_ARRAYS_BESIDE_IDS: usize = 16;
 const LARGEST_COMPRESSED_ARRAY: u64 = 8 << 30;
-const ID_NAMES: &[&str] = &["id", "key", "keys", "utt", "utts", "utterance", "utterances", "names", "segment", "files"];
+const ID_NAMES: &[&str] =
+    &["ids", "id", "key", "keys", "utt", "utts", "utterance", "utterances", "names", "segment", "files"];
 const MATRIX_NAMES: &[&str] = &["embeddings", "embedding", "vectors", "xvectors", "ivectors", "data", "x"];
 
 type Zip = ZipArchive<BufReader<File>>;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 pub use resolve::{Model, Trials};
 
 use crate::problem::Findings;
@@ -188,7 +188,7 @@ impl Loader<'_> {
         let Corpus { train, dev, enroll, test, .. } = corpus;
         for (known, unseen) in [(train, test), (train, enroll), (train, dev), (dev, test), (dev, enroll)] {
             let (Some(known), Some(unseen)) = (known, unseen) else { continue };
-            let (known_speakers, speakers) = (speakers(known), speakers(unseen));
+            let (known_speakers, speakers) = (known.speakers(), unseen.speakers());
             let what = format!("speakers of {} are also in {}", unseen.path.display(), known.path.display());
             self.findings.warn(
                 Error::counting(speakers.intersection(&known_speakers), speakers.len(), &what, Error::example),
@@ -196,8 +196,4 @@ impl Loader<'_> {
             );
         }
     }
-}
-
-fn speakers(folder: &DataFolder) -> IndexSet<&String> {
-    folder.utterances.iter().filter(|_| folder.labeled).map(|utterance| &utterance.speaker).collect()
 }

@@ -5,6 +5,7 @@ mod sources;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use crate::archive::Location;
@@ -128,7 +129,22 @@ impl DataFolder {
             utterance.speaker = speaker.unwrap_or_else(|| utterance.id.clone());
         }
         folder.utterances.iter_mut().zip(sessions).for_each(|(utterance, session)| utterance.session = session);
+        findings.warn(folder.case_variants(), "they count as different speakers; spell them alike if they are one");
         Ok(folder)
+    }
+
+    /// The warning for speakers such as `Anna` and `anna`, which a spreadsheet's autocorrection leaves behind.
+    fn case_variants(&self) -> Option<Error> {
+        let speakers = self.speakers();
+        let mut seen = HashSet::default();
+        let variants = speakers.iter().filter(|speaker| !seen.insert(speaker.to_lowercase()));
+        let what = format!("speakers of {} differ from another only in letter case", self.path.display());
+        Error::counting(variants, speakers.len(), &what, Error::example)
+    }
+
+    /// The speakers that `utt2spk` names.
+    pub(crate) fn speakers(&self) -> IndexSet<&String> {
+        self.utterances.iter().filter(|_| self.labeled).map(|utterance| &utterance.speaker).collect()
     }
 
     /// Each utterance's value in a table of two ids, or nothing if that table cannot be used.

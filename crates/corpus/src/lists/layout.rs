@@ -110,8 +110,8 @@ impl Layout {
             let others = if self.header.is_some() { "the header has" } else { "most lines have" };
             return Some(format!("{others} {} columns, and this line has {}", self.width, cells.len()));
         }
-        let mut needed = self.ids.into_iter().chain(self.value);
-        let empty = needed.find(|&column| cells.get(column).is_none_or(|cell| cell.is_empty()))?;
+        let needed = [self.ids[0], self.ids[1], self.value.unwrap_or(self.ids[0])];
+        let empty = needed.iter().find(|&&column| cells.get(column).is_none_or(|cell| cell.is_empty()))?;
         Some(format!("column {} is empty on this line", empty + 1))
     }
 
@@ -200,7 +200,7 @@ impl<'a> Sample<'a> {
                 return None;
             }
             let ids = numbered.or_else(|| others(&[value]).try_into().ok())?;
-            let holds_values = next.is_none() || self.mostly(value, |cell| self.kind.is_value(cell));
+            let holds_values = position + 1 == self.rows.len() || self.mostly(value, |cell| self.kind.is_value(cell));
             return holds_values.then(|| self.layout(ids, Some(value), side, cells.len()));
         };
         let value = value.filter(|column| !ids.contains(column)).or_else(|| {

@@ -4,6 +4,7 @@
 //! must then agree, so that no line is read in another way than its neighbours, and none is dropped.
 
 mod cells;
+mod id_table;
 mod ids;
 mod layout;
 mod pairs;

@@ -6,18 +6,16 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use super::cells::is_plain;
+use super::id_table::{ABSENT, IdTable};
 use super::layout::{Kind, Layout};
 use super::text::{Block, Blocks, LineNumbers, composed};
 use crate::{Error, Result};
 
-const BLOCKS_AT_ONCE: usize = 8;
+const BLOCKS_AT_ONCE: usize = 16;
 const MOST_ROWS: usize = 1_000_000_000;
-
-type Ids = IndexSet<String, foldhash::fast::RandomState>;
 
 /// Rows of two ids and perhaps a value.
 pub(super) struct PairList<V> {
@@ -44,16 +42,18 @@ pub(super) fn read<V: Send>(
         }
     };
     let parser = Parser { path, kind, layout, parse };
-    let mut ids = [Ids::default(), Ids::default()];
+    let mut ids = [IdTable::default(), IdTable::default()];
     let (mut pairs, mut values, mut lines) = (Vec::new(), Vec::new(), LineNumbers::default());
     let mut batch = vec![first];
     while !batch.is_empty() {
-        let parts: Vec<_> = batch.par_iter().map(|block| parser.parse_block(block, &ids)).collect();
+        let (next_batch, parts) = rayon::join(
+            || blocks.by_ref().take(BLOCKS_AT_ONCE).collect::<Result<_>>(),
+            || batch.par_iter().map(|block| parser.parse_block(block, &ids)).collect::<Vec<_>>(),
+        );
         for part in parts {
             let mut part = part?;
             for (row, column, id) in part.new_ids {
-                let index = ids[column].get_index_of(&*id).unwrap_or_else(|| ids[column].insert_full(id.into()).0);
-                part.pairs[row][column] = index as u32;
+                part.pairs[row][column] = ids[column].insert(&id);
             }
             lines.append(pairs.len(), &part.lines);
             pairs.append(&mut part.pairs);
@@ -62,12 +62,12 @@ pub(super) fn read<V: Send>(
         if pairs.len() > MOST_ROWS {
             return Err(Error::new("a list has more than the limit of a billion rows").in_file(path).help("split it"));
         }
-        batch = blocks.by_ref().take(BLOCKS_AT_ONCE).collect::<Result<_>>()?;
+        batch = next_batch?;
     }
     if pairs.is_empty() {
         return Err(empty());
     }
-    Ok(PairList { ids: ids.map(|ids| ids.into_iter().collect()), pairs, values, lines })
+    Ok(PairList { ids: ids.map(IdTable::into_ids), pairs, values, lines })
 }
 
 /// The rows of one block.
@@ -87,13 +87,12 @@ struct Parser<'a, F> {
 }
 
 impl<V, F: Fn(&str, &Layout) -> Result<V>> Parser<'_, F> {
-    fn parse_block<'a>(&self, block: &'a Block, known: &[Ids; 2]) -> Result<Part<'a, V>> {
+    fn parse_block<'a>(&self, block: &'a Block, known: &[IdTable; 2]) -> Result<Part<'a, V>> {
         let layout = &self.layout;
         let mut part = Part { pairs: vec![], values: vec![], lines: LineNumbers::default(), new_ids: vec![] };
         let plain = is_plain(&block.text);
         let mut cells = Vec::new();
-        // Lists are often sorted, and then one column repeats the row above.
-        let mut above = [(Cow::Borrowed(""), None), (Cow::Borrowed(""), None)];
+        let mut ids = [Vec::with_capacity(block.line_count), Vec::with_capacity(block.line_count)];
         for (line, text) in block.lines().filter(|&(line, text)| !layout.skips(line, text)) {
             layout.separator.split(text, plain, &mut cells);
             if let Some(fault) = layout.fault(&cells) {
@@ -102,25 +101,20 @@ impl<V, F: Fn(&str, &Layout) -> Result<V>> Parser<'_, F> {
             if let Some(column) = layout.value {
                 part.values.push((self.parse)(cells[column], layout).map_err(|error| error.at(self.path, line, text))?);
             }
-            let row = part.pairs.len();
-            let mut pair = [0; 2];
-            for column in 0..2 {
-                let cell = cells[layout.ids[column]];
-                let mut id = if plain { Cow::Borrowed(cell) } else { composed(cell) };
-                if column == 1 && layout.side.and_then(|side| cells.get(side)).is_some_and(|&s| s == "b" || s == "B") {
-                    id.to_mut().push_str("_b");
-                }
-                if id != above[column].0 {
-                    let index = known[column].get_index_of(&*id);
-                    above[column] = (id, index);
-                }
-                match &above[column] {
-                    (_, Some(index)) => pair[column] = *index as u32,
-                    (id, None) => part.new_ids.push((row, column, id.clone())),
-                }
-            }
+            let row = ids[0].len();
             part.lines.push(row, line);
-            part.pairs.push(pair);
+            for (ids, column) in ids.iter_mut().zip(layout.ids) {
+                ids.push(if plain { Cow::Borrowed(cells[column]) } else { composed(cells[column]) });
+            }
+            if layout.side.and_then(|column| cells.get(column)).is_some_and(|side| side.eq_ignore_ascii_case("b")) {
+                ids[1][row].to_mut().push_str("_b");
+            }
+        }
+        let numbers = [0, 1].map(|column| known[column].find_all(&ids[column]));
+        part.pairs = numbers[0].iter().zip(&numbers[1]).map(|(&first, &second)| [first, second]).collect();
+        for (column, ids) in ids.into_iter().enumerate() {
+            let new = ids.into_iter().enumerate().filter(|(row, _)| numbers[column][*row] == ABSENT);
+            part.new_ids.extend(new.map(|(row, id)| (row, column, id)));
         }
         Ok(part)
     }

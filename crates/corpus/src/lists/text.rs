@@ -12,12 +12,13 @@ use unicode_normalization::UnicodeNormalization;
 use crate::{Error, Result};
 
 /// How much is read at once, which is also the longest line.
-const BLOCK_BYTES: usize = 1 << 20;
+const BLOCK_BYTES: usize = 1 << 18;
 const LARGEST_FILE: u64 = 32 << 30;
 
 /// Whole lines, each ended by `\n` alone.
 pub(crate) struct Block {
     pub(crate) text: String,
+    pub(crate) line_count: usize,
     first_line: usize,
 }
 
@@ -32,6 +33,7 @@ impl Block {
 }
 
 /// False for comments, for Excel's `sep=;`, and for a spreadsheet's empty rows, which are bare separators.
+#[inline]
 fn has_content(line: &str) -> bool {
     let rest = line.trim_start_matches(|c| is_blank(c) || matches!(c, ',' | ';' | '"'));
     !(rest.is_empty() || rest.starts_with('#') || rest.starts_with("sep="))
@@ -72,7 +74,7 @@ impl Blocks {
         if read.map_err(|error| Error::unreadable(&self.path, error))? == BLOCK_BYTES {
             // The last byte is held back, as it may be the first half of CRLF.
             let Some(end) = memrchr2(b'\n', b'\r', &bytes[..bytes.len() - 1]) else {
-                let error = Error::new("a line is longer than the limit of 1 MiB");
+                let error = Error::new("a line is longer than the limit of 256 KiB");
                 return Err(self.point_at(error, &bytes, 0).help("give a text file with one entry a line"));
             };
             let ending = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
@@ -83,8 +85,9 @@ impl Blocks {
             bytes.push(b'\n');
         }
         unify_line_ends(&mut bytes);
-        let block = Block { text: self.to_text(bytes)?, first_line: self.next_line };
-        self.next_line += memchr_iter(b'\n', block.text.as_bytes()).count();
+        let line_count = memchr_iter(b'\n', &bytes).count();
+        let block = Block { text: self.to_text(bytes)?, line_count, first_line: self.next_line };
+        self.next_line += line_count;
         Ok(Some(block))
     }
 

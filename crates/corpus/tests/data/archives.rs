@@ -118,6 +118,8 @@ fn numpy_arrays_read_in_every_storage() {
         }
     }
     let stacked = |ids: &[u8]| read_archive("x.npz", npz(CompressionMethod::Stored, &[("ids", ids), ("x", &forms[0])]));
+    let labeled = [("speakers", &npy("|S1", false, "(2,)", b"ss")[..]), ("ids", &names), ("x", &forms[0])];
+    assert_eq!(read_archive("x.npz", npz(CompressionMethod::Stored, &labeled)).as_ref(), Ok(&rows));
     assert_eq!(stacked(&npy("|S1", false, "(2,)", b"pq")), Ok(rows));
     assert_eq!(stacked(&npy("<i4", false, "(2,)", &[5, 0, 0, 0, 6, 0, 0, 0])).unwrap()[1].0, "6");
     assert_refused(stacked(&npy("|S1", false, "(3,)", b"pqr")), &["3 ids", "2 rows"]);

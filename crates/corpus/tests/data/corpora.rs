@@ -138,6 +138,13 @@ fn all_problems_are_listed_at_once() {
 }
 
 #[test]
+fn a_capitalised_speaker_is_pointed_out() {
+    let scratch = sound_corpus();
+    scratch.write("train/utt2spk", "x1 xavier\nx2 Xavier\ny1 y\n");
+    assert_problems(&load(&scratch, |_| {}), &[(Severity::Warning, &["letter case", "Xavier"])]);
+}
+
+#[test]
 fn missing_parts_are_errors_only_when_needed() {
     let scratch = Scratch::new();
     assert_problems(&Corpus::load(scratch.path("none"), &Options::default()), &[(Severity::Error, &["not exist"])]);

@@ -40,6 +40,7 @@ fn every_form_of_a_trial_list_reads_alike() {
         "sep=;\n\"enroll\";\"test\";\"target\"\n\"e1\";\"t1\";\"1\"\n\"e1\";\"t2\";\"0\"\n\"e2\";\"t2\";\"1\"\n",
         ",file1,file2,same\n0,e1,t1,True\n1,e1,t2,False\n2,e2,t2,True\n",
         "left right label\ne1 t1 1.0\nleft right label\ne1 t2 0.0\ne2 t2 1.0\n",
+        "e1 ,t1 ,target \ne1,t2,nontarget\ne2,t2,target\n",
         "e1 t1 2.5 target\ne1 t2 -1 nontarget\ne2 t2 0 target\n",
     ];
     for form in forms {
@@ -85,7 +86,7 @@ fn a_faulty_line_is_named_and_never_dropped() {
     assert_refused(trials("enroll test label\n"), &["no entries"]);
     assert_refused(trials(b"a b target\nJos\xe9 b target\n"), &["UTF-8", "trials:2"]);
     assert_refused(trials(b"\x1f\x8b\x08\0"), &["not plain text", "unpack"]);
-    assert_refused(trials("a".repeat(3 << 20)), &["1 MiB"]);
+    assert_refused(trials("a".repeat(3 << 20)), &["256 KiB"]);
     assert_refused(TrialList::read("no/such/trials"), &["no/such/trials"]);
 }
 

@@ -14,7 +14,7 @@ use crate::Scratch;
 fn shared(name: &str) -> Option<PathBuf> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared").join(name);
     if !path.exists() {
-        writeln!(std::io::stderr(), "skipped: ../shared/{name} is absent").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped: ../shared/{name} is absent");
     }
     path.exists().then_some(path)
 }
@@ -83,7 +83,8 @@ fn libri_small_has_no_problems() {
 #[test]
 fn kaldi_reads_what_we_write() {
     if Command::new("ivector-copy-plda").output().is_err() {
-        return writeln!(std::io::stderr(), "skipped: Kaldi's programs are not on PATH").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped: Kaldi's programs are not on PATH");
+        return;
     }
     let scratch = Scratch::new();
     let kaldi = |program: &str, arguments: &[&str]| {
