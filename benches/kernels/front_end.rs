@@ -1,0 +1,131 @@
+//! From samples to i-vectors.
+
+use std::cell::LazyCell;
+use std::sync::LazyLock;
+
+use ivlab_benches::{FRAME_DIM, Size, seconds, synthetic};
+use ivlab_gmm::{Aligner, Pruning, Ubm};
+use ivlab_ivector::{Accumulator, Batch, Extractor, Model, Totals};
+use ivlab_numeric::{Matrix, random};
+use rayon::prelude::*;
+
+use crate::suite::Flops::{Double, Single, Uncounted};
+use crate::suite::{Suite, Work};
+
+/// The utterances in one of the runner's batches.
+const UTTERANCES: usize = 192;
+/// Ten seconds.
+const UTTERANCE_FRAMES: usize = 1000;
+const FRAMES: usize = UTTERANCES * UTTERANCE_FRAMES;
+/// The frames in one of the runner's partial sums of a UBM pass, roughly.
+const BLOCK_FRAMES: usize = 8000;
+
+pub(crate) fn features(suite: &mut Suite) {
+    /// A real FFT of 512 points at `2.5 N log₂ N`, two filters over each bin, and the cosine transform.
+    const MFCC_FLOPS: f64 = 2.5 * 512.0 * 9.0 + 4.0 * 257.0 + 2.0 * 30.0 * 24.0;
+    let settings = ivlab_features::Settings::default();
+    let extractor = ivlab_features::Extractor::new(&settings).unwrap();
+    let recordings = LazyLock::new(|| {
+        let samples = UTTERANCE_FRAMES * settings.sample_rate as usize / 100;
+        let noise = |_| random::normal_matrix(&mut random::stream(1, "noise"), 1, samples).scaled(0.1).cast::<f32>();
+        (0..UTTERANCES).into_par_iter().map(noise).collect::<Vec<_>>()
+    });
+    let cepstra = |samples: &Matrix<f32>| extractor.compute(samples.as_slice(), 1);
+    suite.add("mfcc", settings.cepstra, Work(FRAMES, "frames", Single(MFCC_FLOPS)), || each(&recordings, cepstra));
+
+    let stored = LazyCell::new(|| recordings.par_iter().map(cepstra).collect::<Vec<_>>());
+    suite.add("deltas-and-normalization", FRAME_DIM, Work(FRAMES, "frames", Uncounted), || {
+        each(&stored, |features| features.finish(&settings))
+    });
+}
+
+/// Pruned kernels count the log-densities alone: their sparse sums are not matrix products.
+pub(crate) fn mixtures(suite: &mut Suite, size: Size) {
+    let (mixture, settings) = (synthetic::mixture(size.components), ivlab_gmm::Settings::default());
+    let aligner = Aligner::new(&mixture, settings.pruning());
+    let work = |products: f64| Work(FRAMES, "frames", Single(products * size.density_flops()));
+
+    let utterances = LazyCell::new(|| speech(&mixture, UTTERANCE_FRAMES));
+    suite.add("posteriors", size, work(1.0), || each(&utterances, |frames| aligner.log_likelihood(frames)));
+    suite.add("statistics", size, work(1.0), || each(&utterances, |frames| aligner.statistics(frames)));
+
+    let blocks = LazyCell::new(|| speech(&mixture, BLOCK_FRAMES));
+    for (kernel, pruning, products) in [("ubm-pass", settings.pruning(), 1.0), ("ubm-pass-exact", Pruning::EXACT, 2.0)]
+    {
+        suite.add(kernel, size, work(products), || {
+            let blocks = blocks.as_slice();
+            seconds(|| {
+                let (aligner, mut total) = (Aligner::new(&mixture, pruning), ivlab_gmm::Accumulator::new(&mixture));
+                let accumulate = |frames| {
+                    let mut sums = ivlab_gmm::Accumulator::new(&mixture);
+                    sums.add(&aligner, frames);
+                    sums
+                };
+                blocks.par_iter().map(accumulate).collect::<Vec<_>>().iter().for_each(|sums| total.merge(sums));
+                total.update(&mixture, &settings).unwrap()
+            })
+        });
+    }
+}
+
+pub(crate) fn total_variability(suite: &mut Suite, size: Size) {
+    let (mixture, mut settings) = (synthetic::mixture(size.components), ivlab_ivector::Settings::default());
+    settings.dim = size.dim;
+    let batch = LazyCell::new(|| statistics(&mixture));
+    let extractor =
+        LazyCell::new(|| Extractor::new(Model::initial(mixture.covariances().clone(), &settings, 1).unwrap()));
+    let per_component = |flops: f64| flops / size.components as f64;
+
+    suite.add("tv-gram", size, Work(size.components, "components", Single(per_component(size.gram_flops()))), || {
+        let model = extractor.model();
+        seconds(|| Extractor::new(model))
+    });
+
+    let mut sums = None;
+    suite.add("tv-e-step", size, Work(UTTERANCES, "utterances", Single(size.e_step_flops())), || {
+        let (sums, batch) = (sums.get_or_insert_with(|| Accumulator::new(extractor.model())), batch.clone());
+        seconds(|| sums.add(&extractor, batch).unwrap())
+    });
+    drop(sums);
+
+    let totals = LazyCell::new(|| {
+        let (mut sums, mut totals) = (Accumulator::new(extractor.model()), Totals::new(extractor.model()));
+        sums.add(&extractor, batch.clone()).unwrap();
+        totals.merge(&sums);
+        totals
+    });
+    suite.add(
+        "tv-m-step",
+        size,
+        Work(size.components, "components", Double(per_component(size.m_step_flops()))),
+        || {
+            let (totals, model) = (&*totals, extractor.model());
+            seconds(|| totals.update(model, &settings, None).unwrap())
+        },
+    );
+
+    suite.add("extraction", size, Work(UTTERANCES, "utterances", Single(size.extraction_flops())), || {
+        let (extractor, batch) = (&*extractor, batch.clone());
+        seconds(|| extractor.extract(batch).unwrap())
+    });
+}
+
+/// The seconds to do `work` on every item, in parallel.
+fn each<I: Sync, T>(items: &[I], work: impl Fn(&I) -> T + Sync) -> f64 {
+    seconds(|| items.par_iter().for_each(|item| drop(std::hint::black_box(work(item)))))
+}
+
+/// [`FRAMES`] frames, in pieces of the given length.
+fn speech(mixture: &Ubm, length: usize) -> Vec<Matrix<f32>> {
+    let piece = |index| synthetic::frames(mixture, length, &mut random::stream(index as u64, "frames"));
+    (0..FRAMES / length).into_par_iter().map(piece).collect()
+}
+
+fn statistics(mixture: &Ubm) -> Batch {
+    let aligner = Aligner::new(mixture, ivlab_gmm::Settings::default().pruning());
+    let all: Vec<_> = speech(mixture, UTTERANCE_FRAMES).par_iter().map(|frames| aligner.statistics(frames)).collect();
+    Batch::new(
+        Matrix::from_rows(mixture.components(), all.iter().map(|one| &one.counts)),
+        Matrix::from_rows(mixture.components() * FRAME_DIM, all.iter().map(|one| one.first_order.as_slice())),
+    )
+}

@@ -1,0 +1,73 @@
+//! Copies of a corpus.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use ivlab_corpus::lists::read_map;
+
+use crate::process;
+
+pub(crate) const SETS: [&str; 2] = ["train", "test"];
+
+/// The corpus itself if all its audio is WAV, and otherwise a copy in `scratch` whose audio is.
+pub(crate) fn as_wav(corpus: &Path, scratch: &Path) -> Result<PathBuf> {
+    let mut is_wav = true;
+    for set in SETS {
+        is_wav &=
+            read_map(corpus.join(set).join("wav.scp"))?.values().all(|path| path.to_lowercase().ends_with(".wav"));
+    }
+    if is_wav {
+        return Ok(corpus.to_owned());
+    }
+    let help = "install it with `apt-get install sox libsox-fmt-base`";
+    process::require("sox", Command::new("sox").arg("--version"), help)?;
+    eprintln!("copying the audio as WAV");
+    let copy = scratch.join("wav");
+    process::measure(Command::new(process::script("to-wav.sh")).arg(corpus).arg(&copy))?;
+    Ok(copy)
+}
+
+pub(crate) fn training_utterances(corpus: &Path) -> Result<usize> {
+    Ok(read_map(corpus.join("train/wav.scp"))?.len())
+}
+
+/// Copies the speakers of both sets, and the trials.
+pub(crate) fn copy_labels(corpus: &Path, copy: &Path) -> Result<()> {
+    SETS.iter().try_for_each(|set| fs::create_dir_all(copy.join(set)))?;
+    for table in ["train/utt2spk", "test/utt2spk", "test/trials"] {
+        fs::write(copy.join(table), process::read(&corpus.join(table))?)?;
+    }
+    Ok(())
+}
+
+/// Writes a corpus that lists each training file `times` times, under new utterance and speaker ids.
+pub(crate) fn repeat_training(corpus: &Path, copy: &Path, times: usize) -> Result<()> {
+    copy_labels(corpus, copy)?;
+    let rewrite = |table: &str, times: usize, line: &dyn Fn(usize, &str, &str) -> String| {
+        let entries = read_map(corpus.join(table))?;
+        let lines = (0..times).flat_map(|round| entries.iter().map(move |(id, value)| line(round, id, value) + "\n"));
+        anyhow::Ok(fs::write(copy.join(table), lines.collect::<String>())?)
+    };
+    rewrite("test/wav.scp", 1, &|_, id, path| format!("{id} {}", corpus.join(path).display()))?;
+    rewrite("train/wav.scp", times, &|round, id, path| format!("copy{round}-{id} {}", corpus.join(path).display()))?;
+    rewrite("train/utt2spk", times, &|round, id, speaker| format!("copy{round}-{id} copy{round}-{speaker}"))
+}
+
+#[test]
+fn repeats_are_new_speakers_with_the_same_files() -> Result<()> {
+    let (corpus, copy) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    for set in SETS.map(|set| corpus.path().join(set)) {
+        fs::create_dir(&set)?;
+        for (table, text) in [("wav.scp", "a a.wav\n"), ("utt2spk", "a ann\n"), ("trials", "a a target\n")] {
+            fs::write(set.join(table), text)?;
+        }
+    }
+    repeat_training(corpus.path(), copy.path(), 2)?;
+    let (table, file) = (|name: &str| process::read(&copy.path().join(name)), corpus.path().join("a.wav"));
+    assert_eq!(table("train/utt2spk")?, "copy0-a copy0-ann\ncopy1-a copy1-ann\n");
+    assert_eq!(table("train/wav.scp")?, format!("copy0-a {0}\ncopy1-a {0}\n", file.display()));
+    assert_eq!(table("test/wav.scp")?, format!("a {}\n", file.display()));
+    Ok(())
+}

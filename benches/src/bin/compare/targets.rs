@@ -1,0 +1,26 @@
+//! Measured values beside their targets.
+
+use ivlab_benches::{figure, print_table};
+
+pub(crate) enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+#[derive(Default)]
+pub(crate) struct Targets(Vec<[String; 5]>);
+
+impl Targets {
+    /// `unit` follows both numbers as it is, and `basis` gives what the value was worked out from.
+    pub(crate) fn add(&mut self, work: &str, value: f64, unit: &str, target: Target, basis: &str) {
+        let (target, met) = match target {
+            Target::AtLeast(least) => (format!("at least {least}{unit}"), value >= least),
+            Target::AtMost(most) => (format!("at most {most}{unit}"), value <= most),
+        };
+        self.0.push([work.into(), figure(value) + unit, target, if met { "yes" } else { "no" }.into(), basis.into()]);
+    }
+
+    pub(crate) fn print(&self) {
+        print_table(["work", "measured", "target", "met", "basis"], &self.0);
+    }
+}
