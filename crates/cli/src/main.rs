@@ -1,2 +1,110 @@
-//! The `ivlab` binary.
-fn main() {}
+//! The `ivlab` binary. Results go to standard output; progress, warnings and errors go to standard error.
+
+mod commands;
+mod progress;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use commands::{apply, cache, convert, corpus, experiment, info, metrics, speakers};
+
+#[derive(Parser)]
+#[command(name = "ivlab", version, about)]
+#[command(after_help = "Examples:
+  ivlab eval                                   the demo, on synthetic voices
+  ivlab fetch librispeech --out libri          real speech, ready to use
+  ivlab eval ivector-plda --data libri         train, score and report
+  ivlab verify --model ivlab-out/model.h5 a.wav b.wav
+
+`ivlab COMMAND --help` has more.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use; it changes no result [default: one for each CPU]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Eval(experiment::Eval),
+    Plan(experiment::Plan),
+    Check(experiment::Check),
+    Metrics(metrics::Metrics),
+    Verify(speakers::Verify),
+    Enroll(speakers::Enroll),
+    Identify(speakers::Identify),
+    Extract(apply::Extract),
+    Score(apply::Score),
+    Recipes(info::Recipes),
+    Inspect(info::Inspect),
+    Fetch(corpus::Fetch),
+    Import(corpus::Import),
+    Export(convert::Export),
+    Cache(cache::CacheCommand),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  ivlab completions bash > ~/.local/share/bash-completion/completions/ivlab")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    #[command(hide = true)]
+    Worker(experiment::Worker),
+}
+
+fn run(cli: Cli, out: &mut (dyn Write + Send)) -> Result<()> {
+    let site_threads = match &cli.command {
+        Command::Eval(experiment::Eval { run })
+        | Command::Check(experiment::Check { run, .. })
+        | Command::Plan(experiment::Plan { run, .. }) => run.site()?.threads(),
+        _ => None,
+    };
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(cli.threads.map(usize::from).or(site_threads).unwrap_or(0).min(1024))
+        .build_global()?;
+    match cli.command {
+        Command::Eval(command) => command.run(out),
+        Command::Plan(command) => command.run(out),
+        Command::Check(command) => command.run(out),
+        Command::Metrics(command) => command.run(out),
+        Command::Verify(command) => command.run(out),
+        Command::Enroll(command) => command.run(out),
+        Command::Identify(command) => command.run(out),
+        Command::Extract(command) => command.run(out),
+        Command::Score(command) => command.run(out),
+        Command::Recipes(command) => command.run(out),
+        Command::Inspect(command) => command.run(out),
+        Command::Fetch(command) => command.run(out),
+        Command::Import(command) => command.run(out),
+        Command::Export(command) => command.run(out),
+        Command::Cache(command) => command.run(out),
+        Command::Worker(command) => command.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "ivlab", &mut script);
+            Ok(out.write_all(&script)?)
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let mut out = std::io::BufWriter::new(std::io::stdout());
+    let outcome = run(Cli::parse(), &mut out);
+    let flushed = out.flush();
+    match outcome.and(flushed.map_err(Into::into)) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader, such as `head`, has all that it wants.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            progress::say(&format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

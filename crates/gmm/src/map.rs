@@ -3,7 +3,7 @@
 use ivlab_numeric::Covariances;
 use serde::{Deserialize, Serialize};
 
-use crate::{Accumulator, Error, Statistics, Ubm};
+use crate::{Accumulator, Error, Ubm};
 
 /// An adapted variance keeps at least this fraction of the UBM's.
 const VARIANCE_FLOOR: f64 = 1e-3;
@@ -70,15 +70,15 @@ impl Accumulator {
     }
 }
 
-/// An utterance's MAP-adapted means as one embedding of length C·D.
+/// An utterance's MAP-adapted means as one embedding of length C·D, from its [`Statistics`](crate::Statistics).
 ///
 /// Each mean is measured from the UBM's and scaled by `√(π_c / diag Σ_c)`, so that Euclidean distance bounds the
 /// divergence between the adapted mixtures (Campbell, Sturim and Reynolds, 2006).
-pub fn supervector(ubm: &Ubm, statistics: &Statistics, relevance: f64) -> Vec<f32> {
+pub fn supervector(ubm: &Ubm, counts: &[f32], first_order: &[f32], relevance: f64) -> Vec<f32> {
     let variances = ubm.covariances.variances();
     let component = |component: usize| {
-        let scale = ubm.weights[component].sqrt() / (f64::from(statistics.counts[component]) + relevance);
-        let sums = statistics.first_order.row(component).iter().zip(variances.row(component));
+        let scale = ubm.weights[component].sqrt() / (f64::from(counts[component]) + relevance);
+        let sums = first_order[component * ubm.dim()..].iter().zip(variances.row(component));
         sums.map(move |(&sum, variance)| (f64::from(sum) * scale / variance.sqrt()) as f32)
     };
     (0..ubm.components()).flat_map(component).collect()

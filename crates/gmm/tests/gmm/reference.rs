@@ -57,7 +57,8 @@ fn map_adaptation_agrees() {
 fn a_supervector_is_the_scaled_shift_of_the_adapted_means() {
     let (file, ubm, utterances) = load();
     let frames = Matrix::from_rows(6, utterances[..3].iter().flat_map(Matrix::iter_rows));
-    let ours = supervector(&ubm, &Aligner::new(&ubm, Pruning::EXACT).statistics(&frames), 10.0);
+    let statistics = Aligner::new(&ubm, Pruning::EXACT).statistics(&frames);
+    let ours = supervector(&ubm, &statistics.counts, statistics.first_order.as_slice(), 10.0);
     let means = file.read_matrix::<f64>("map/means").unwrap();
     let expected = Matrix::from_fn(8, 6, |c, i| {
         (means[(c, i)] - ubm.means()[(c, i)]) * (ubm.weights()[c] / ubm.covariances().rows()[(c, i)]).sqrt()

@@ -1,0 +1,101 @@
+//! `export`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use ivlab_corpus::Input;
+use ivlab_corpus::archive::ArchiveWriter;
+use ivlab_corpus::audio::Channel;
+use ivlab_runner::{Model, Recording, Study};
+
+use super::Out;
+use super::apply::Extract;
+use super::inputs::{Inputs, process};
+use crate::progress::say;
+
+/// Write features, i-vectors or a PLDA for Kaldi or NumPy
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ivlab export features --recipe kaldi-baseline --data corpus/test --out feats.ark
+  ivlab export ivectors --model model.h5 --data corpus/test --transformed --out ivectors.npz
+  ivlab export plda --model model.h5 --out plda")]
+pub(crate) struct Export {
+    #[command(subcommand)]
+    what: What,
+}
+
+#[derive(Subcommand)]
+enum What {
+    Features(Features),
+    /// Write i-vectors; the same as `ivlab extract`
+    Ivectors(Extract),
+    /// Write a two-covariance PLDA in Kaldi's binary form; it scores `--transformed` i-vectors
+    Plda {
+        /// The model.h5 that `ivlab eval` wrote
+        #[arg(long, value_name = "FILE")]
+        model: PathBuf,
+        /// The file to write
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+}
+
+/// Write voiced frames, with deltas and normalisation
+#[derive(Args)]
+struct Features {
+    /// Use this model's front end
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["recipe", "set"])]
+    model: Option<PathBuf>,
+    /// Use this recipe's [features], with no training
+    #[arg(long, default_value = "kaldi-baseline")]
+    recipe: String,
+    /// Change one recipe key; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// For audio with several channels: one of them, counting from 0, or `mix`
+    #[arg(long)]
+    channel: Option<Channel>,
+    #[command(flatten)]
+    inputs: Inputs,
+    /// An .ark (with its .scp) or an .npz
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+}
+
+impl Export {
+    pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
+        match self.what {
+            What::Features(features) => features.run(),
+            What::Ivectors(extract) => extract.run(out),
+            What::Plda { model, out: path } => {
+                Model::open(&model)?.to_kaldi_plda()?.write(&path)?;
+                say(&format!(
+                    "wrote {}; it has neither the model's transforms nor its normalisation or calibration",
+                    path.display()
+                ));
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Features {
+    fn run(self) -> Result<()> {
+        let (model, study) =
+            (self.model.as_deref().map(Model::open).transpose()?, Study::load(&self.recipe, &self.set)?);
+        let (utterances, _) = self.inputs.list(model.as_ref().map_or(Input::Audio, Model::input))?;
+        let rate = model.as_ref().map_or(Some(study.features().sample_rate), Model::sample_rate);
+        let frames = |recording: &Recording| match &model {
+            Some(model) => model.features(recording),
+            None => recording.features(study.features(), study.seed()),
+        };
+        let mut archive = ArchiveWriter::create(&self.out)?;
+        process(&utterances, (self.channel, rate), frames, |utterance, frames| {
+            Ok(archive.write_matrix(&utterance.id, &frames)?)
+        })?;
+        archive.finish()?;
+        say(&format!("wrote the features of {} recordings to {}", utterances.len(), self.out.display()));
+        Ok(())
+    }
+}

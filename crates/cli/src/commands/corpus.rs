@@ -1,0 +1,132 @@
+//! `fetch` and `import`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use ivlab_corpus::archive::KaldiPlda;
+use ivlab_corpus::{fetch, import};
+use ivlab_runner::Model;
+
+use super::Out;
+use crate::progress::Progress;
+
+fn print_summary(out: Out<'_>, summary: &import::Summary, folder: &Path) -> Result<()> {
+    Ok(writeln!(out, "{}\nNext: ivlab eval ivector-plda --data {}", summary.to_string().trim_end(), folder.display())?)
+}
+
+/// Download a public corpus, verify it, and make it ready for `eval`
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ivlab fetch librispeech --out libri
+  ivlab fetch librispeech --from /corpora/LibriSpeech --out libri
+
+Run again, an interrupted download goes on where it stopped.")]
+pub(crate) struct Fetch {
+    /// `librispeech`, or a manifest file
+    corpus: String,
+    /// The corpus folder to write [default: the corpus's name]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The parts to use, such as dev-clean,test-clean [default: the manifest's choice]
+    #[arg(long, value_name = "PARTS", value_delimiter = ',')]
+    parts: Vec<String>,
+    /// The address of a folder that serves the same archives
+    #[arg(long, value_name = "URL", conflicts_with = "from")]
+    mirror: Option<String>,
+    /// Prepare an unpacked copy where it lies, with no download
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
+    /// Decides which trials are drawn
+    #[arg(long)]
+    seed: Option<u64>,
+}
+
+impl Fetch {
+    pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
+        let named = Path::new(&self.corpus);
+        let manifest =
+            if named.is_file() { fetch::Manifest::read(named)? } else { fetch::Manifest::builtin(&self.corpus)? };
+        let mut options = fetch::Options::new(self.out.unwrap_or_else(|| named.file_stem().unwrap_or_default().into()));
+        (options.parts, options.mirror, options.from, options.seed) =
+            (self.parts, self.mirror, self.from, self.seed.unwrap_or(options.seed));
+        let (progress, mut step) = (Progress::default(), String::new());
+        let summary = fetch::fetch(&manifest, &options, &mut |event| {
+            if event.label != step {
+                progress.finish(&step, true);
+                step = event.label.to_owned();
+                progress.start(&step, &step);
+            }
+            progress.advance(&step, event.total.map_or(0.0, |total| event.done as f64 / total.max(1) as f64));
+        });
+        progress.finish(&step, summary.is_ok());
+        let summary = summary?;
+        writeln!(out, "{}", manifest.credit())?;
+        print_summary(out, &summary, &options.out)
+    }
+}
+
+/// Make a corpus from a tree of speaker folders or a list, or a model from a Kaldi PLDA
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ivlab import recordings/ --out corpus         SPEAKER/FILE, or SPEAKER/SESSION/FILE as in VoxCeleb
+  ivlab import list.csv --out corpus            columns path and speaker, and perhaps session, gender, split
+  ivlab import --kaldi-plda exp/plda --out model.h5")]
+pub(crate) struct Import {
+    /// A folder of speakers' folders, or a CSV or TSV list
+    #[arg(required_unless_present = "kaldi_plda")]
+    source: Option<PathBuf>,
+    /// The corpus folder, or the model file, to write
+    #[arg(long, value_name = "PATH")]
+    out: PathBuf,
+    /// Decides the split and the trials
+    #[arg(long)]
+    seed: Option<u64>,
+    /// The share of speakers for test/, when the source gives no split
+    #[arg(long, value_name = "SHARE")]
+    test_fraction: Option<f64>,
+    /// The share of speakers for dev/
+    #[arg(long, value_name = "SHARE")]
+    dev_fraction: Option<f64>,
+    /// Replace a corpus or model that is already there
+    #[arg(long)]
+    overwrite: bool,
+    /// A PLDA that Kaldi wrote, to become a model that scores embeddings
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["source", "seed", "test_fraction", "dev_fraction"])]
+    kaldi_plda: Option<PathBuf>,
+    /// Score without Kaldi's rescaling, like its --normalize-length=false
+    #[arg(long, requires = "kaldi_plda")]
+    no_rescale: bool,
+}
+
+impl Import {
+    pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
+        if let Some(path) = &self.kaldi_plda {
+            anyhow::ensure!(
+                self.overwrite || !self.out.exists(),
+                "{} exists\n  help: choose another name, or add `--overwrite`",
+                self.out.display()
+            );
+            let plda = KaldiPlda::read(path)?;
+            let dim = plda.mean.len();
+            Model::from_kaldi_plda(plda, !self.no_rescale)
+                .map_err(|error| error.context(path.display().to_string()))?
+                .save(&self.out)?;
+            return Ok(writeln!(
+                out,
+                "Wrote {}, for embeddings of {dim} dimensions; `ivlab score` applies it.",
+                self.out.display()
+            )?);
+        }
+        let mut settings = import::Settings::default();
+        settings.seed = self.seed.unwrap_or(settings.seed);
+        settings.test_fraction = self.test_fraction.unwrap_or(settings.test_fraction);
+        settings.dev_fraction = self.dev_fraction.unwrap_or(settings.dev_fraction);
+        settings.overwrite = self.overwrite;
+        print_summary(
+            out,
+            &import::write_corpus(&self.out, import::scan(self.source.unwrap_or_default())?, &settings)?,
+            &self.out,
+        )
+    }
+}

@@ -1,0 +1,138 @@
+//! The recordings that a trained model is applied to.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use ivlab_corpus::audio::Channel;
+use ivlab_corpus::{DataFolder, Input, Source, Utterance, archive};
+use ivlab_runner::{Model, Recording, Voiceprint, for_each_recording};
+
+use crate::progress::{Progress, warn};
+
+#[derive(Args)]
+pub(super) struct ModelOptions {
+    /// The model.h5 that `ivlab eval` wrote
+    #[arg(long, value_name = "FILE")]
+    pub model: PathBuf,
+    /// For audio with several channels: one of them, counting from 0, or `mix`
+    #[arg(long)]
+    pub channel: Option<Channel>,
+}
+
+impl ModelOptions {
+    pub(super) fn encode_file(&self, model: &Model, path: &Path) -> Result<Voiceprint> {
+        let recording = Recording::from_file(path, self.channel)?;
+        RateWarnings::new(model.sample_rate()).check(&recording);
+        model.encode(&recording)
+    }
+}
+
+/// Says once for each rate that audio is resampled.
+struct RateWarnings {
+    wanted: Option<u32>,
+    seen: Mutex<HashSet<u32>>,
+}
+
+impl RateWarnings {
+    fn new(wanted: Option<u32>) -> Self {
+        Self { wanted, seen: Mutex::default() }
+    }
+
+    fn check(&self, recording: &Recording) {
+        let Some((rate, wanted)) = recording.sample_rate().zip(self.wanted).filter(|(rate, wanted)| rate != wanted)
+        else {
+            return;
+        };
+        if self.seen.lock().is_ok_and(|mut seen| seen.insert(rate)) {
+            let risk = if rate < wanted {
+                format!(
+                    "\n  help: it has no sound above {} Hz, so its scores are unreliable; train with `features.sample_rate = {rate}` for such audio",
+                    rate / 2
+                )
+            } else {
+                String::new()
+            };
+            warn(&format!(
+                "{} has a sample rate of {rate} Hz, and is resampled to {wanted} Hz{risk}",
+                recording.name()
+            ));
+        }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Inputs {
+    /// Audio files, or archives (.ark, .scp, .npz) of features or embeddings
+    #[arg(value_name = "FILE", required_unless_present = "data", conflicts_with = "data")]
+    files: Vec<PathBuf>,
+    /// A Kaldi data folder, such as a corpus's test/
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Where the data folder's relative paths start [default: the folder above it]
+    #[arg(long, value_name = "DIR", requires = "data")]
+    root: Option<PathBuf>,
+    /// Run the shell commands (`... |`) in wav.scp
+    #[arg(long)]
+    allow_commands: bool,
+}
+
+impl Inputs {
+    /// The utterances, and whether their speakers are known. An audio file's id is its name without the extension,
+    /// or its whole path if that would not tell the files apart.
+    pub(super) fn list(&self, input: Input) -> Result<(Vec<Utterance>, bool)> {
+        if let Some(data) = &self.data {
+            let folder = DataFolder::read(data, self.root.clone().unwrap_or_else(|| data.join("..")), input)?;
+            let has_commands =
+                folder.utterances.iter().any(|utterance| matches!(utterance.source, Source::Command { .. }));
+            ensure!(
+                self.allow_commands || !has_commands,
+                "{} holds shell commands\n  help: if you trust them, add `--allow-commands`",
+                data.join("wav.scp").display()
+            );
+            return Ok((folder.utterances, folder.labeled));
+        }
+        let stems_differ =
+            self.files.iter().map(|path| path.file_stem()).collect::<HashSet<_>>().len() == self.files.len();
+        let mut utterances = Vec::new();
+        for path in &self.files {
+            let id = path.file_stem().filter(|_| stems_differ).unwrap_or(path.as_os_str()).to_string_lossy();
+            match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+                "ark" | "scp" | "npz" => utterances
+                    .extend(archive::index(path)?.into_iter().map(|(id, at)| Utterance::new(id, Source::Matrix(at)))),
+                "npy" | "htk" => utterances.push(Utterance::new(id, Source::Matrix(archive::Location::file(path)))),
+                _ => utterances.push(Utterance::new(id, Source::Audio { path: path.clone(), segment: None })),
+            }
+        }
+        let mut ids = HashSet::new();
+        if let Some(repeated) = utterances.iter().find(|utterance| !ids.insert(&utterance.id)) {
+            anyhow::bail!("two recordings have the id `{}`\n  help: give each once", repeated.id);
+        }
+        Ok((utterances, false))
+    }
+}
+
+/// Works on utterances in parallel under a progress bar, and collects the results in order.
+pub(super) fn process<T: Send>(
+    utterances: &[Utterance],
+    (channel, rate): (Option<Channel>, Option<u32>),
+    work: impl Fn(&Recording) -> Result<T> + Sync,
+    mut collect: impl FnMut(&Utterance, T) -> Result<()> + Send,
+) -> Result<()> {
+    const TITLE: &str = "recordings";
+    let (progress, rates, mut done) = (Progress::default(), RateWarnings::new(rate), 0);
+    progress.start(TITLE, TITLE);
+    let checked_work = |recording: Recording| {
+        rates.check(&recording);
+        work(&recording)
+    };
+    let outcome = for_each_recording(utterances, channel, checked_work, |result| {
+        done += 1;
+        progress.advance(TITLE, done as f64 / utterances.len() as f64);
+        collect(&utterances[done - 1], result)
+    });
+    progress.finish(TITLE, outcome.is_ok());
+    outcome
+}

@@ -1,0 +1,38 @@
+//! Each command's arguments, and what it prints.
+
+pub(crate) mod apply;
+pub(crate) mod cache;
+pub(crate) mod convert;
+pub(crate) mod corpus;
+pub(crate) mod experiment;
+pub(crate) mod info;
+mod inputs;
+pub(crate) mod metrics;
+pub(crate) mod speakers;
+
+use std::io::Write;
+
+use anyhow::Result;
+
+/// Standard output.
+type Out<'a> = &'a mut (dyn Write + Send);
+
+fn print_json(out: Out<'_>, value: &impl serde::Serialize) -> Result<()> {
+    Ok(writeln!(out, "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// Prints rows with their columns aligned.
+fn print_table<const COLUMNS: usize>(out: Out<'_>, rows: impl IntoIterator<Item = [String; COLUMNS]>) -> Result<()> {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80);
+    let widths: [usize; COLUMNS] = std::array::from_fn(width);
+    for row in &rows {
+        let cells: Vec<String> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        writeln!(out, "{}", cells.join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
+fn size(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().si().to_string()
+}

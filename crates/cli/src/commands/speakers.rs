@@ -1,0 +1,207 @@
+//! `verify`, `enroll` and `identify`
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use ivlab_runner::{Model, Speakers};
+use serde_json::json;
+
+use super::inputs::{Inputs, ModelOptions, process};
+use super::{Out, print_json, print_table};
+use crate::progress::warn;
+
+fn probability(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|&prior| prior > 0.0 && prior < 1.0)
+        .ok_or_else(|| "give a number between 0 and 1, such as 0.01".into())
+}
+
+fn calibration_note(model: &Model) -> &'static str {
+    if model.is_calibrated() {
+        "Scores are calibrated, for recordings like those that the model was trained on."
+    } else {
+        "Scores are NOT calibrated: they rank trials, but their size and the decision are not evidence. Train with `calibrate = true` for that."
+    }
+}
+
+/// Compare two recordings, or a recording with an enrolled speaker
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ivlab verify --model model.h5 known.wav questioned.wav
+  ivlab verify --model model.h5 --prior 0.01 --json known-1.wav known-2.wav questioned.wav
+  ivlab verify --model model.h5 --speakers team.h5 --speaker s01 questioned.wav
+
+`llr` is the natural log of p(recordings | same speaker) / p(recordings | different speakers).
+The exit status is 0 whatever the decision.")]
+pub(crate) struct Verify {
+    #[command(flatten)]
+    options: ModelOptions,
+    /// The enrolment recordings, then the test recording
+    #[arg(value_name = "AUDIO", required = true)]
+    files: Vec<PathBuf>,
+    /// A speaker file from `ivlab enroll`, in place of enrolment recordings
+    #[arg(long, value_name = "FILE", requires = "speaker")]
+    speakers: Option<PathBuf>,
+    /// The speaker in that file
+    #[arg(long, value_name = "NAME", requires = "speakers")]
+    speaker: Option<String>,
+    /// The probability of the same speaker before the recordings are heard
+    #[arg(long, default_value_t = 0.5, value_parser = probability)]
+    prior: f64,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Verify {
+    pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
+        let usage = "verify needs enrolment recordings or an enrolled speaker, and then one test recording\n  help: give two files, or `--speakers FILE --speaker NAME` and one";
+        let (test, known) =
+            self.files.split_last().filter(|(_, known)| known.is_empty() == self.speaker.is_some()).context(usage)?;
+        let model = Model::open(&self.options.model)?;
+        let enrollment = match self.speakers.as_ref().zip(self.speaker.as_ref()) {
+            Some((path, name)) => {
+                let speakers = Speakers::open(path, &model)?;
+                let some_names = speakers.names().take(10).collect::<Vec<_>>().join(", ");
+                speakers
+                    .get(name)
+                    .with_context(|| {
+                        format!("{} has no speaker `{name}`\n  help: its speakers include {some_names}", path.display())
+                    })?
+                    .to_vec()
+            }
+            None => known.iter().map(|path| self.options.encode_file(&model, path)).collect::<Result<_>>()?,
+        };
+        let test = self.options.encode_file(&model, test)?;
+        let (llr, threshold) = (model.verify(&enrollment, &test)?, ((1.0 - self.prior) / self.prior).ln());
+        let decision = if llr > threshold { "same" } else { "different" };
+        if self.json {
+            let (calibrated, log10_lr) = (model.is_calibrated(), llr / std::f64::consts::LN_10);
+            return print_json(
+                out,
+                &json!({
+                    "llr": llr, "log10_lr": log10_lr, "calibrated": calibrated, "prior": self.prior, "threshold": threshold, "decision": decision,
+                    "system": model.name(), "enrollment_recordings": enrollment.len(), "test_speech_seconds": test.speech_seconds(),
+                }),
+            );
+        }
+        writeln!(
+            out,
+            "llr {llr:.4}\ndecision: {decision} speaker, at a prior of {} (threshold {threshold:.2})",
+            self.prior
+        )?;
+        Ok(writeln!(out, "{}", calibration_note(&model))?)
+    }
+}
+
+/// Add recordings of speakers to a speaker file
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ivlab enroll --model model.h5 --speakers team.h5 --speaker s01 first.wav second.wav
+  ivlab enroll --model model.h5 --speakers team.h5 --data corpus/enroll")]
+pub(crate) struct Enroll {
+    #[command(flatten)]
+    options: ModelOptions,
+    #[command(flatten)]
+    inputs: Inputs,
+    /// The speaker file to create or add to
+    #[arg(long, value_name = "FILE")]
+    speakers: PathBuf,
+    /// Whose recordings these are [default: as the data folder's utt2spk says]
+    #[arg(long, value_name = "NAME", required_unless_present = "data")]
+    speaker: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Enroll {
+    pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
+        let model = Model::open(&self.options.model)?;
+        let (utterances, labeled) = self.inputs.list(model.input())?;
+        ensure!(
+            labeled || self.speaker.is_some(),
+            "the data folder has no utt2spk\n  help: add it, or name one speaker with `--speaker`"
+        );
+        let (mut added, mut changed) = (0, BTreeSet::new());
+        let (total, recordings) = Speakers::update(&self.speakers, &model, |speakers| {
+            process(
+                &utterances,
+                (self.options.channel, model.sample_rate()),
+                |recording| model.encode(recording),
+                |utterance, voiceprint| {
+                    let name = self.speaker.as_ref().unwrap_or(&utterance.speaker);
+                    match speakers.enroll(name, voiceprint)? {
+                        true => added += 1,
+                        false => warn(&format!(
+                            "`{name}` already has the recording {}, which is not added again",
+                            utterance.id
+                        )),
+                    }
+                    changed.insert(name.clone());
+                    Ok(())
+                },
+            )?;
+            let count = |name: &String| (name.clone(), json!(speakers.get(name).map_or(0, <[_]>::len)));
+            Ok((speakers.names().len(), changed.iter().map(count).collect::<serde_json::Map<_, _>>()))
+        })?;
+        if self.json {
+            return print_json(out, &json!({ "added": added, "speakers": total, "recordings": recordings }));
+        }
+        Ok(writeln!(out, "Recordings added: {added}. Speakers in {}: {total}.", self.speakers.display())?)
+    }
+}
+
+/// Rank the enrolled speakers, and "nobody", for a recording
+#[derive(Args)]
+#[command(after_help = "Example:\n  ivlab identify --model model.h5 --speakers team.h5 questioned.wav")]
+pub(crate) struct Identify {
+    #[command(flatten)]
+    options: ModelOptions,
+    /// The test recording
+    #[arg(value_name = "AUDIO")]
+    file: PathBuf,
+    /// A speaker file from `ivlab enroll`
+    #[arg(long, value_name = "FILE")]
+    speakers: PathBuf,
+    /// The probability that it is anyone enrolled, before the recording is heard
+    #[arg(long, default_value_t = 0.5, value_parser = probability)]
+    prior: f64,
+    /// How many speakers to list
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    top: usize,
+    /// Print JSON, in which nobody is `null`
+    #[arg(long)]
+    json: bool,
+}
+
+impl Identify {
+    pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
+        let model = Model::open(&self.options.model)?;
+        let speakers = Speakers::open(&self.speakers, &model)?;
+        let mut ranking = speakers.identify(&self.options.encode_file(&model, &self.file)?, self.prior)?;
+        let (best, mut listed) = (ranking[0].speaker, 0);
+        ranking.retain(|candidate| {
+            listed += usize::from(candidate.speaker.is_some());
+            candidate.speaker.is_none() || listed <= self.top
+        });
+        if self.json {
+            return print_json(
+                out,
+                &json!({ "speaker": best, "calibrated": model.is_calibrated(), "prior": self.prior, "ranking": ranking }),
+            );
+        }
+        let rows = ranking.iter().map(|candidate| {
+            [
+                candidate.speaker.unwrap_or("(nobody)").to_owned(),
+                format!("{:.4}", candidate.llr),
+                format!("{:.4}", candidate.probability),
+            ]
+        });
+        print_table(out, std::iter::once(["speaker", "llr", "probability"].map(String::from)).chain(rows))?;
+        Ok(writeln!(out, "Prior of anyone enrolled: {}. {}", self.prior, calibration_note(&model))?)
+    }
+}

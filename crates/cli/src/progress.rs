@@ -1,0 +1,80 @@
+//! Progress on standard error: bars on a terminal, plain lines elsewhere.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
+use ivlab_runner::Event;
+
+const BAR_STEPS: f64 = 10_000.0;
+const PLAIN_INTERVAL: Duration = Duration::from_secs(15);
+
+/// A line on standard error. A run does not fail because nobody reads it.
+pub(crate) fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+pub(crate) fn warn(message: &str) {
+    say(&format!("warning: {message}"));
+}
+
+struct Activity {
+    bar: ProgressBar,
+    last_line: Instant,
+}
+
+#[derive(Default)]
+pub(crate) struct Progress {
+    bars: MultiProgress,
+    activities: Mutex<HashMap<String, Activity>>,
+}
+
+impl Progress {
+    pub(crate) fn observe(&self, event: Event<'_>) {
+        match event {
+            Event::Started { id, title, .. } => self.start(id, title),
+            Event::Advanced { id, fraction, .. } => self.advance(id, fraction),
+            Event::Finished { id, succeeded, .. } => self.finish(id, succeeded),
+            Event::Note(note) => self.bars.suspend(|| say(note)),
+            Event::Warning(warning) => self.bars.suspend(|| warn(warning)),
+            _ => {}
+        }
+    }
+
+    fn activities(&self) -> std::sync::MutexGuard<'_, HashMap<String, Activity>> {
+        self.activities.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn start(&self, id: &str, title: &str) {
+        let style = ProgressStyle::with_template("{msg:40!} {wide_bar} {percent:>3}%  {eta:>4} left")
+            .expect("the template is valid");
+        let bar = self.bars.add(ProgressBar::new(BAR_STEPS as u64)).with_style(style).with_message(title.to_owned());
+        bar.tick();
+        self.activities().insert(id.to_owned(), Activity { bar, last_line: Instant::now() });
+    }
+
+    pub(crate) fn advance(&self, id: &str, fraction: f64) {
+        let mut activities = self.activities();
+        let Some(Activity { bar, last_line }) = activities.get_mut(id) else { return };
+        bar.set_position(bar.position().max((fraction * BAR_STEPS) as u64));
+        if self.bars.is_hidden() && last_line.elapsed() >= PLAIN_INTERVAL {
+            *last_line = Instant::now();
+            say(&format!("{}: {:.0}%, about {} left", bar.message(), 100.0 * fraction, HumanDuration(bar.eta())));
+        }
+    }
+
+    pub(crate) fn finish(&self, id: &str, succeeded: bool) {
+        let Some(Activity { bar, .. }) = self.activities().remove(id) else { return };
+        let line = format!(
+            "{}: {} {:.1} s",
+            bar.message(),
+            if succeeded { "done in" } else { "failed after" },
+            bar.elapsed().as_secs_f64()
+        );
+        bar.finish_and_clear();
+        self.bars.remove(&bar);
+        self.bars.suspend(|| say(&line));
+    }
+}

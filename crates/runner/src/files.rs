@@ -1,0 +1,85 @@
+//! Plain files: written whole or not at all, under names that are safe.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+const LONGEST_NAME: usize = 100;
+
+/// Writes a file under a temporary name and renames it, creating its folder if need be.
+pub(crate) fn write_whole(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> std::io::Result<()>) -> Result<()> {
+    let write = || {
+        let temporary = ivlab_artifact::temporary_beside(path)?;
+        let mut out = BufWriter::with_capacity(1 << 16, temporary.as_file());
+        fill(&mut out)?;
+        out.flush()?;
+        drop(out);
+        temporary.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|error| unwritable(path, error))
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    write_whole(path, |out| Ok(serde_json::to_writer_pretty(out, value)?))
+}
+
+pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(path)?)?);
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub(crate) fn unwritable(path: &Path, error: std::io::Error) -> anyhow::Error {
+    anyhow::anyhow!(
+        "cannot write {}: {error}\n  help: check that the folder is writable and its disk has room",
+        path.display()
+    )
+}
+
+/// Opens a file that exists only to be locked.
+pub(crate) fn lock_file(path: &Path) -> Result<File> {
+    let open = || {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        File::options().read(true).append(true).create(true).open(path)
+    };
+    open().map_err(|error| unwritable(path, error))
+}
+
+/// The names in a folder; none if it cannot be listed.
+pub(crate) fn names_in(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+}
+
+/// Users' text as one path component. Anything unusual is percent-encoded, so different texts stay different.
+pub(crate) fn safe_name(text: &str) -> String {
+    let mut name = String::new();
+    for (index, byte) in text.bytes().enumerate() {
+        let inside = index > 0 && index + 1 < text.len();
+        if byte.is_ascii_alphanumeric() || byte == b'_' || (inside && b"-.=,+@".contains(&byte)) {
+            name.push(byte.into());
+        } else {
+            name.push_str(&format!("%{byte:02X}"));
+        }
+    }
+    if name.len() > LONGEST_NAME || name.is_empty() {
+        name.truncate(LONGEST_NAME);
+        name.push_str(&format!("~{}", &blake3::hash(text.as_bytes()).to_hex()[..12]));
+    }
+    name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::safe_name;
+
+    #[test]
+    fn names_stay_inside_their_folder_and_apart() {
+        assert_eq!(safe_name("ivector.dim=100,seed=2"), "ivector.dim=100,seed=2");
+        assert_eq!(safe_name("../a%2F"), "%2E.%2Fa%252F");
+        assert_eq!(safe_name(".."), "%2E%2E");
+        let long = |end: &str| safe_name(&("x".repeat(500) + end));
+        assert!(long("a").len() < 120 && long("a") != long("b"));
+    }
+}

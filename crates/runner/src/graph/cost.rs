@@ -1,0 +1,161 @@
+//! Estimates of each stage's memory and disk, from the sizes of the arrays that it holds.
+
+use ivlab_numeric::packed;
+
+use super::Dataset;
+use crate::stages::BATCH_ROWS;
+
+/// The program, its threads' buffers, and HDF5.
+const BASE_BYTES: f64 = 60e6;
+/// An utterance's entries in the lists that every stage keeps.
+const BYTES_PER_UTTERANCE: f64 = 1000.0;
+const FRAMES_PER_BLOCK: f64 = 10_000.0;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cost {
+    /// Bytes that the stage always holds.
+    fixed: f64,
+    /// Bytes for each block that is being read, worked on or written.
+    per_block: f64,
+    pub disk: f64,
+}
+
+impl Cost {
+    /// The memory with so many blocks resident. With one, it is the least in which the stage can run.
+    pub(crate) fn memory(&self, resident: usize) -> u64 {
+        (BASE_BYTES + self.fixed + resident as f64 * self.per_block) as u64
+    }
+
+    /// As many blocks as keep `threads` busy through a slow write, or as many as fit in `budget`.
+    pub(crate) fn resident(&self, budget: Option<u64>, threads: usize) -> usize {
+        let useful = if self.per_block > 50e6 { threads + 1 } else { 4 * threads };
+        (1..=useful).rev().find(|&resident| budget.is_none_or(|budget| self.memory(resident) <= budget)).unwrap_or(1)
+    }
+
+    /// Training on `vectors` embeddings: as stored, in f64, a transformed copy, and the d × d matrices of a model.
+    pub(super) fn backend(vectors: usize, dim: usize) -> Self {
+        let (vectors, dim) = (vectors as f64, dim as f64);
+        let model = 8.0 * dim * dim.min(4096.0).min(4.0 * vectors);
+        Self {
+            fixed: vectors * (20.0 * dim + BYTES_PER_UTTERANCE) + if dim > 4096.0 { 0.0 } else { 12.0 * model },
+            per_block: 0.0,
+            disk: model.min(4e7) * 2.0,
+        }
+    }
+
+    /// `held` is the bytes of embeddings or adapted mixtures that scoring keeps.
+    pub(super) fn scores(trials: usize, held: f64) -> Self {
+        Self { fixed: 48.0 * trials as f64 + held, per_block: 0.0, disk: 12.0 * trials as f64 }
+    }
+}
+
+/// The sizes of one front end on one dataset.
+#[derive(Clone, Copy)]
+pub(super) struct Sizes {
+    utterances: f64,
+    frames: f64,
+    longest_frames: f64,
+    samples_per_frame: f64,
+    static_dim: f64,
+    dim: f64,
+    components: f64,
+    /// The values in one component's covariance.
+    covariance: f64,
+    growth_frames: f64,
+    ivector_dim: f64,
+    triangle: f64,
+}
+
+impl Sizes {
+    pub(super) fn new(dataset: &Dataset, front_end: &crate::recipe::FrontEnd, static_dim: usize) -> Self {
+        let crate::recipe::FrontEnd { features, ubm, ivector } = front_end;
+        let (rate, dim) = (features.frames_per_second(), features.dim(static_dim));
+        Self {
+            utterances: dataset.listing.items.len() as f64,
+            frames: dataset.seconds * rate,
+            longest_frames: dataset.longest_seconds * rate,
+            samples_per_frame: f64::from(features.sample_rate) / rate,
+            static_dim: static_dim as f64,
+            dim: dim as f64,
+            components: ubm.components as f64,
+            covariance: if ubm.covariance == ivlab_gmm::CovarianceKind::Full { packed::len(dim) } else { dim } as f64,
+            growth_frames: (ubm.growth_frames * ubm.components) as f64,
+            ivector_dim: ivector.dim as f64,
+            triangle: packed::len(ivector.dim) as f64,
+        }
+    }
+
+    fn cost(&self, fixed: f64, per_block: f64, disk: f64) -> Cost {
+        Cost { fixed: fixed + self.utterances * BYTES_PER_UTTERANCE, per_block, disk }
+    }
+
+    fn ubm_bytes(&self) -> f64 {
+        8.0 * self.components * (self.dim + self.covariance)
+    }
+
+    fn statistics_bytes(&self) -> f64 {
+        4.0 * self.components * (self.dim + 1.0)
+    }
+
+    fn frames_block(&self) -> f64 {
+        (FRAMES_PER_BLOCK + self.longest_frames) * 8.0 * (self.static_dim + self.dim) + 4.0 * 2048.0 * self.components
+    }
+
+    /// `T` and the packed `T_cᵀΣ_c⁻¹T_c`, in f32. The sums of EM have the same shapes.
+    fn extractor_bytes(&self) -> f64 {
+        4.0 * self.components * (self.dim * self.ivector_dim + self.triangle)
+    }
+
+    fn batch_bytes(&self) -> f64 {
+        self.utterances.min(BATCH_ROWS as f64) * (2.0 * self.statistics_bytes() + 4.0 * self.triangle)
+    }
+
+    pub(super) fn features(&self) -> Cost {
+        self.cost(
+            10e6,
+            14.0 * self.longest_frames * self.samples_per_frame,
+            self.frames * (4.0 * self.static_dim + 1.0),
+        )
+    }
+
+    pub(super) fn import(&self) -> Cost {
+        self.cost(8.0 * self.utterances * self.static_dim, 0.0, 4.0 * self.utterances * self.static_dim)
+    }
+
+    pub(super) fn ubm(&self) -> Cost {
+        let sample = 4.0 * self.dim * self.growth_frames.min(self.frames);
+        self.cost(sample + 6.0 * self.ubm_bytes(), self.frames_block() + self.ubm_bytes(), self.ubm_bytes())
+    }
+
+    pub(super) fn stats(&self) -> Cost {
+        self.cost(
+            3.0 * self.ubm_bytes(),
+            self.frames_block() + 64.0 * self.statistics_bytes(),
+            self.utterances * self.statistics_bytes(),
+        )
+    }
+
+    /// The extractor, one group's sums in f32, and the totals in f64.
+    pub(super) fn tv(&self) -> Cost {
+        self.cost(
+            4.0 * self.extractor_bytes() + self.batch_bytes() + 3.0 * self.ubm_bytes(),
+            0.0,
+            4.0 * self.components * self.dim * self.ivector_dim,
+        )
+    }
+
+    pub(super) fn extract(&self, dim: usize) -> Cost {
+        let (stats, vectors) = (self.stats(), 4.0 * self.utterances * dim as f64);
+        self.cost(
+            3.0 * self.ubm_bytes() + self.extractor_bytes() + self.batch_bytes() + vectors / 4.0,
+            stats.per_block,
+            vectors,
+        )
+    }
+
+    /// What scoring holds: embeddings of `dim` values as stored and as prepared, or else a round of adapted mixtures.
+    pub(super) fn scoring(&self, dim: Option<usize>) -> f64 {
+        let mixtures = (2.0 * self.utterances * self.statistics_bytes()).min(crate::backends::BYTES_PER_ROUND as f64);
+        dim.map_or(mixtures + 30e6, |dim| 36.0 * self.utterances * dim as f64) + self.utterances * BYTES_PER_UTTERANCE
+    }
+}

@@ -1,0 +1,53 @@
+//! The recipes that are part of the program.
+
+use anyhow::{Result, anyhow};
+
+/// `include_str!` makes the compiler rebuild when a recipe changes.
+macro_rules! builtins {
+    ($($name:literal),*) => {
+        &[$(Builtin { name: $name, text: include_str!(concat!("../../recipes/", $name, ".toml")) }),*]
+    };
+}
+
+/// A built-in recipe.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Builtin {
+    /// The name by which `ivlab eval` and `extends = "builtin:NAME"` know it.
+    pub name: &'static str,
+    /// Its TOML.
+    pub text: &'static str,
+}
+
+/// Every built-in recipe.
+pub fn builtins() -> &'static [Builtin] {
+    builtins![
+        "demo",
+        "ivector-plda",
+        "kaldi-baseline",
+        "msr-baseline",
+        "embeddings",
+        "voxceleb",
+        "all-systems",
+        "ablation"
+    ]
+}
+
+impl Builtin {
+    /// Finds a built-in by name.
+    pub fn named(name: &str) -> Result<Self> {
+        builtins().iter().find(|builtin| builtin.name == name).copied().ok_or_else(|| {
+            let names: Vec<_> = builtins().iter().map(|builtin| builtin.name).collect();
+            anyhow!(
+                "`{name}` is neither a recipe file nor a built-in recipe\n  help: {}",
+                super::keys::suggest(name, &names)
+            )
+        })
+    }
+
+    /// What it is for, in a line.
+    pub fn description(&self) -> String {
+        let table: toml::Table = self.text.parse().unwrap_or_default();
+        table.get("description").and_then(toml::Value::as_str).unwrap_or_default().to_owned()
+    }
+}

@@ -1,0 +1,274 @@
+//! Every key of a recipe that is not a stage crate's own. `docs/recipes.md` describes them for users.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use ivlab_corpus::audio::Channel;
+use ivlab_corpus::{Input, demo};
+use ivlab_scoring::{Normalization, Transform};
+use serde::{Deserialize, Serialize};
+
+use crate::backends::BackendSettings;
+
+/// One variant's settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Recipe {
+    pub description: String,
+    pub seed: u64,
+    /// Further seeds with which every variant is repeated.
+    pub seeds: Vec<u64>,
+    /// Empty means the first system.
+    pub primary: String,
+    /// G, the most groups into which a stage's work is split. It fixes the order of sums, so it is part of a result.
+    pub groups: usize,
+    pub tasks: Vec<Goal>,
+    /// `gender`, `duration`, or the name of a `utt2*` or `spk2*` table.
+    pub conditions: Vec<String>,
+    pub data: Data,
+    pub augment: Augment,
+    pub features: ivlab_features::Settings,
+    pub ubm: ivlab_gmm::Settings,
+    pub ivector: ivlab_ivector::Settings,
+    /// Further front ends, each as its changes to the three tables above.
+    pub front_ends: IndexMap<String, toml::Table>,
+    pub systems: IndexMap<String, System>,
+    pub calibration: Calibration,
+    pub identification: Identification,
+    pub metrics: ivlab_eval::Settings,
+    pub sweep: toml::Table,
+    pub ablations: IndexMap<String, toml::Table>,
+    /// The fingerprint of the one corpus for which `expect` holds; without it, `expect` holds for any.
+    pub expect_corpus: Option<String>,
+    pub expect: toml::Table,
+    /// Accepted so that a mistyped `extends` finds its nearest key. Loading consumes it.
+    #[serde(skip_serializing)]
+    pub extends: Option<String>,
+    /// `front_ends` with every value filled in.
+    #[serde(skip)]
+    pub resolved_front_ends: IndexMap<String, FrontEnd>,
+}
+
+impl Default for Recipe {
+    fn default() -> Self {
+        Self {
+            description: String::new(),
+            seed: 1,
+            seeds: Vec::new(),
+            primary: String::new(),
+            groups: 8,
+            tasks: vec![Goal::Verification],
+            conditions: Vec::new(),
+            data: Data::default(),
+            augment: Augment::default(),
+            features: Default::default(),
+            ubm: Default::default(),
+            ivector: Default::default(),
+            front_ends: IndexMap::new(),
+            systems: IndexMap::new(),
+            calibration: Calibration::default(),
+            identification: Identification::default(),
+            metrics: Default::default(),
+            sweep: toml::Table::new(),
+            ablations: IndexMap::new(),
+            expect_corpus: None,
+            expect: toml::Table::new(),
+            extends: None,
+            resolved_front_ends: IndexMap::new(),
+        }
+    }
+}
+
+impl Recipe {
+    pub(crate) fn enabled_systems(&self) -> impl Iterator<Item = (&String, &System)> {
+        self.systems.iter().filter(|(_, system)| system.enabled)
+    }
+
+    /// A named front end, or the recipe's own. Names are checked by validation.
+    pub(crate) fn front_end(&self, name: Option<&str>) -> FrontEnd {
+        match name {
+            Some(name) => self.resolved_front_ends[name].clone(),
+            None => FrontEnd { features: self.features.clone(), ubm: self.ubm.clone(), ivector: self.ivector.clone() },
+        }
+    }
+}
+
+/// What a run measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Goal {
+    Verification,
+    Identification,
+}
+
+/// What to do with something that cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Policy {
+    Error,
+    Skip,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Data {
+    pub input: Input,
+    pub root: Option<PathBuf>,
+    pub channel: Option<Channel>,
+    /// Whether `feats.scp` holds static features, to which the recipe's VAD, deltas and normalisation still apply.
+    pub static_features: bool,
+    pub missing_trials: Policy,
+    pub unusable_training: Policy,
+    /// An unlabelled folder from the test domain, for `recenter` and `coral`.
+    pub adaptation: Option<PathBuf>,
+    pub train_speakers: Option<usize>,
+    /// The share of each training speaker's recordings that is used.
+    pub train_fraction: f64,
+    /// Test recordings are cut after this much speech.
+    pub test_seconds: Option<f64>,
+    pub trials: IndexMap<String, PathBuf>,
+    /// Voices to generate when no corpus is given.
+    pub synthetic: Option<demo::Settings>,
+}
+
+impl Default for Data {
+    fn default() -> Self {
+        Self {
+            input: Input::default(),
+            root: None,
+            channel: None,
+            static_features: false,
+            missing_trials: Policy::Error,
+            unusable_training: Policy::Skip,
+            adaptation: None,
+            train_speakers: None,
+            train_fraction: 1.0,
+            test_seconds: None,
+            trials: IndexMap::new(),
+            synthetic: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Augment {
+    /// Each speed gives every training speaker a copy that counts as a new speaker.
+    pub speeds: Vec<f64>,
+    /// The seeded share of recordings that is copied at each speed.
+    pub fraction: f64,
+}
+
+impl Default for Augment {
+    fn default() -> Self {
+        Self { speeds: Vec::new(), fraction: 1.0 }
+    }
+}
+
+/// The stages from audio to an i-vector.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FrontEnd {
+    pub features: ivlab_features::Settings,
+    pub ubm: ivlab_gmm::Settings,
+    pub ivector: ivlab_ivector::Settings,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Embedding {
+    #[default]
+    Ivector,
+    Supervector,
+}
+
+/// How a speaker's several enrolment recordings are combined.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Enrollment {
+    #[default]
+    Exact,
+    Average,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct System {
+    /// `false` switches off a system of the recipe that this one extends.
+    pub enabled: bool,
+    pub front_end: Option<String>,
+    pub embedding: Embedding,
+    /// MAP's relevance factor for a supervector.
+    pub supervector_relevance: f64,
+    pub transforms: Vec<Transform>,
+    pub enrollment: Enrollment,
+    pub calibrate: bool,
+    pub backend: Option<BackendSettings>,
+    pub normalization: Option<Normalization>,
+}
+
+impl Default for System {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            front_end: None,
+            embedding: Embedding::default(),
+            supervector_relevance: 16.0,
+            transforms: Vec::new(),
+            enrollment: Enrollment::default(),
+            calibrate: false,
+            backend: None,
+            normalization: None,
+        }
+    }
+}
+
+impl System {
+    /// The systems that this one fuses, if it is a fusion.
+    pub(crate) fn fused(&self) -> Option<&[String]> {
+        self.backend.as_ref()?.fused()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Calibration {
+    /// The target prior that weights the logistic regression.
+    pub prior: f64,
+    /// Without `dev/`, the share of training speakers held out of a second training of every stage.
+    pub held_out: f64,
+    /// How many such trainings, each with other speakers held out.
+    pub folds: usize,
+    /// Whether generated non-target trials pair speakers of one gender, where `spk2gender` gives it.
+    pub same_gender: bool,
+}
+
+impl Default for Calibration {
+    fn default() -> Self {
+        Self { prior: 0.5, held_out: 0.25, folds: 2, same_gender: true }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Identification {
+    pub false_alarm_rate: f64,
+    /// Without `enroll/`, the share of test speakers who are enrolled; the rest are the open set's strangers.
+    pub enrolled_fraction: f64,
+    /// Without `enroll/`, the most recordings with which a speaker is enrolled.
+    pub enroll_recordings: usize,
+}
+
+impl Default for Identification {
+    fn default() -> Self {
+        Self { false_alarm_rate: 0.01, enrolled_fraction: 0.75, enroll_recordings: 3 }
+    }
+}
+
+impl Identification {
+    pub(crate) fn metrics(&self) -> ivlab_eval::identification::Settings {
+        let mut settings = ivlab_eval::identification::Settings::default();
+        settings.false_alarm_rate = self.false_alarm_rate;
+        settings
+    }
+}

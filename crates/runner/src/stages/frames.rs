@@ -1,0 +1,131 @@
+//! Finished frames, made on the fly from stored static ones: a third of the disk and reading for little arithmetic.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use ivlab_features::{Settings, ShardReader, StaticFeatures};
+use ivlab_numeric::Matrix;
+use serde::{Deserialize, Serialize};
+
+use super::Workspace;
+use crate::backends::Recordings;
+use crate::cache::{Output, Payload};
+
+/// A block closes once it has this many frames or recordings. Blocks are summed in order, so these fix results' bits.
+const BLOCK_FRAMES: usize = 8192;
+const BLOCK_RECORDINGS: usize = 32;
+
+/// Some rows of a `features` stage, with deltas and normalisation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Frames {
+    pub stored: Output,
+    pub features: Settings,
+    /// In ascending order.
+    pub rows: Payload<Vec<u32>>,
+    /// Recordings are cut after this many voiced frames.
+    pub cut_after: Option<usize>,
+}
+
+pub(crate) struct FrameReader {
+    shards: Vec<ShardReader>,
+    /// The first row of each shard, and then the number of rows.
+    starts: Vec<u32>,
+    rows: Arc<Vec<u32>>,
+    frames: Frames,
+}
+
+/// Recordings that were read together, by row.
+pub(super) type Block = Vec<(u32, StaticFeatures)>;
+
+impl Frames {
+    pub(super) fn open(&self, workspace: &Workspace) -> Result<FrameReader> {
+        let (mut shards, mut starts) = (Vec::new(), vec![0]);
+        for part in 0..self.stored.parts {
+            shards.push(ShardReader::open(&*workspace.open(&self.stored, part)?)?);
+            starts.push(starts[part] + shards[part].len() as u32);
+        }
+        Ok(FrameReader { shards, starts, rows: workspace.payloads.get(&self.rows)?, frames: self.clone() })
+    }
+}
+
+impl FrameReader {
+    /// The number of values in a finished frame.
+    pub(super) fn dim(&self) -> usize {
+        self.frames.features.dim(self.shards[0].dim())
+    }
+
+    fn locate(&self, row: u32) -> (&ShardReader, usize) {
+        let group = self.starts.partition_point(|&start| start <= row) - 1;
+        (&self.shards[group], (row - self.starts[group]) as usize)
+    }
+
+    pub(super) fn voiced_count(&self, row: u32) -> usize {
+        let (shard, index) = self.locate(row);
+        shard.voiced_count(index)
+    }
+
+    /// The chosen rows of one group that hold speech.
+    pub(super) fn rows_of(&self, group: usize) -> Vec<u32> {
+        let [start, end] = [group, group + 1].map(|edge| self.rows.partition_point(|&row| row < self.starts[edge]));
+        self.rows[start..end].iter().copied().filter(|&row| self.voiced_count(row) > 0).collect()
+    }
+
+    /// Rows of one group, in blocks of a size worth a thread's turn.
+    pub(super) fn blocks(&self, rows: &[u32]) -> Vec<Vec<u32>> {
+        let (mut blocks, mut frames) = (Vec::<Vec<u32>>::new(), 0);
+        for &row in rows {
+            match blocks.last_mut() {
+                Some(block) if frames < BLOCK_FRAMES && block.len() < BLOCK_RECORDINGS => block.push(row),
+                _ => {
+                    blocks.push(vec![row]);
+                    frames = 0;
+                }
+            }
+            frames += self.voiced_count(row);
+        }
+        blocks
+    }
+
+    /// The blocks of each of `groups`.
+    pub(super) fn grouped_blocks<'a>(
+        &'a self,
+        groups: &'a [usize],
+    ) -> impl Iterator<Item = (usize, Vec<Vec<u32>>)> + Send + 'a {
+        groups.iter().map(|&group| (group, self.blocks(&self.rows_of(group))))
+    }
+
+    /// Reads rows of one group, with one call for each consecutive run.
+    pub(super) fn read(&self, rows: &[u32]) -> Result<Block> {
+        let mut block = Vec::with_capacity(rows.len());
+        for run in rows.chunk_by(|&a, &b| a + 1 == b) {
+            let (shard, index) = self.locate(run[0]);
+            block.extend(run.iter().copied().zip(shard.read(index..index + run.len())?));
+        }
+        Ok(block)
+    }
+
+    pub(super) fn finish(&self, mut features: StaticFeatures) -> Matrix<f32> {
+        if let Some(count) = self.frames.cut_after {
+            features.truncate_to_voiced(count);
+        }
+        features.finish(&self.frames.features)
+    }
+
+    /// All of a block's finished frames, one recording under another.
+    pub(super) fn finish_together(&self, block: Block) -> Matrix<f32> {
+        let capacity = block.iter().map(|(row, _)| self.voiced_count(*row) * self.dim()).sum();
+        let mut frames = Matrix::from_vec(0, self.dim(), Vec::with_capacity(capacity));
+        block.into_iter().for_each(|(_, features)| frames.append(&self.finish(features)));
+        frames
+    }
+}
+
+impl Recordings for FrameReader {
+    fn contains(&self, row: u32) -> bool {
+        self.rows.binary_search(&row).is_ok() && self.voiced_count(row) > 0
+    }
+
+    fn get(&self, row: u32) -> Result<Matrix<f32>> {
+        Ok(self.finish_together(self.read(&[row])?))
+    }
+}
