@@ -16,7 +16,8 @@ use crate::suite::{Suite, Work};
 const UTTERANCES: usize = 192;
 /// Ten seconds.
 const UTTERANCE_FRAMES: usize = 1000;
-const FRAMES: usize = UTTERANCES * UTTERANCE_FRAMES;
+/// The frames in one run of a kernel that works on frames.
+const FRAMES: usize = 64_000;
 /// The frames in one of the runner's partial sums of a UBM pass, roughly.
 const BLOCK_FRAMES: usize = 8000;
 
@@ -28,7 +29,7 @@ pub(crate) fn features(suite: &mut Suite) {
     let recordings = LazyLock::new(|| {
         let samples = UTTERANCE_FRAMES * settings.sample_rate as usize / 100;
         let noise = |_| random::normal_matrix(&mut random::stream(1, "noise"), 1, samples).scaled(0.1).cast::<f32>();
-        (0..UTTERANCES).into_par_iter().map(noise).collect::<Vec<_>>()
+        (0..FRAMES / UTTERANCE_FRAMES).into_par_iter().map(noise).collect::<Vec<_>>()
     });
     let cepstra = |samples: &Matrix<f32>| extractor.compute(samples.as_slice(), 1);
     suite.add("mfcc", settings.cepstra, Work(FRAMES, "frames", Single(MFCC_FLOPS)), || each(&recordings, cepstra));
@@ -45,11 +46,11 @@ pub(crate) fn mixtures(suite: &mut Suite, size: Size) {
     let aligner = Aligner::new(&mixture, settings.pruning());
     let work = |products: f64| Work(FRAMES, "frames", Single(products * size.density_flops()));
 
-    let utterances = LazyCell::new(|| speech(&mixture, UTTERANCE_FRAMES));
+    let utterances = LazyCell::new(|| speech(&mixture, FRAMES / UTTERANCE_FRAMES, UTTERANCE_FRAMES));
     suite.add("posteriors", size, work(1.0), || each(&utterances, |frames| aligner.log_likelihood(frames)));
     suite.add("statistics", size, work(1.0), || each(&utterances, |frames| aligner.statistics(frames)));
 
-    let blocks = LazyCell::new(|| speech(&mixture, BLOCK_FRAMES));
+    let blocks = LazyCell::new(|| speech(&mixture, FRAMES / BLOCK_FRAMES, BLOCK_FRAMES));
     for (kernel, pruning, products) in [("ubm-pass", settings.pruning(), 1.0), ("ubm-pass-exact", Pruning::EXACT, 2.0)]
     {
         suite.add(kernel, size, work(products), || {
@@ -115,15 +116,15 @@ fn each<I: Sync, T>(items: &[I], work: impl Fn(&I) -> T + Sync) -> f64 {
     seconds(|| items.par_iter().for_each(|item| drop(std::hint::black_box(work(item)))))
 }
 
-/// [`FRAMES`] frames, in pieces of the given length.
-fn speech(mixture: &Ubm, length: usize) -> Vec<Matrix<f32>> {
+fn speech(mixture: &Ubm, pieces: usize, length: usize) -> Vec<Matrix<f32>> {
     let piece = |index| synthetic::frames(mixture, length, &mut random::stream(index as u64, "frames"));
-    (0..FRAMES / length).into_par_iter().map(piece).collect()
+    (0..pieces).into_par_iter().map(piece).collect()
 }
 
 fn statistics(mixture: &Ubm) -> Batch {
     let aligner = Aligner::new(mixture, ivlab_gmm::Settings::default().pruning());
-    let all: Vec<_> = speech(mixture, UTTERANCE_FRAMES).par_iter().map(|frames| aligner.statistics(frames)).collect();
+    let all: Vec<_> =
+        speech(mixture, UTTERANCES, UTTERANCE_FRAMES).par_iter().map(|frames| aligner.statistics(frames)).collect();
     Batch::new(
         Matrix::from_rows(mixture.components(), all.iter().map(|one| &one.counts)),
         Matrix::from_rows(mixture.components() * FRAME_DIM, all.iter().map(|one| one.first_order.as_slice())),

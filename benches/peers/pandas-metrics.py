@@ -17,8 +17,9 @@ IDS = ["enroll", "test"]
 
 
 def read(path: str, column: str, dtype: str) -> pd.DataFrame:
-    types = {"enroll": "str", "test": "str", column: dtype}
-    return pd.read_csv(path, sep=" ", names=list(types), dtype=types, na_filter=False)
+    # Categories read in one piece make the fastest join; read in chunks they are several times slower than strings.
+    types = {"enroll": "category", "test": "category", column: dtype}
+    return pd.read_csv(path, sep=" ", names=list(types), dtype=types, na_filter=False, low_memory=False)
 
 
 def main(scores: str, trials: str) -> None:

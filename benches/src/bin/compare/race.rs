@@ -18,7 +18,7 @@ const TV_ITERATIONS: f64 = 5.0;
 const EXTRA_PASSES: usize = 12;
 
 const METHOD: &str = "
-- Every ivlab run starts with an empty cache. Its features include the hashing of the audio, which is a cold run's time
+- ivlab is timed from an empty cache. Its features include the hashing of the audio, which is a cold run's time
   outside the stages less a warm run's. Its last stage also trains G-PLDA, bootstraps intervals and writes the report.
 - ivlab's full UBM pass is the time that further passes add to the `ubm` stage, for each. It includes reading the
   cepstra, deltas and normalisation, as its statistics do. NumPy has Kaldi's finished features in memory.
@@ -87,7 +87,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let Sizes { components, dim, lda } = options.sizes.unwrap_or(Sizes::BASELINE);
     println!("{components} Gaussians, {dim} dimensions, LDA to {lda}, {} threads; wall seconds.", options.threads);
     let source = if options.reuse_peers { "**reused from an earlier run**" } else { "of one run" };
-    println!("ivlab's figures are medians of {} runs. Kaldi's and NumPy's are {source}.", options.runs);
+    println!("ivlab's figures are medians (runs: {}). Kaldi's and NumPy's are {source}.", options.runs);
     print_tables(options, &rounds, &peers)?;
     println!("{METHOD}");
     Ok(())
