@@ -7,7 +7,7 @@ use ivlab_numeric::parallel::blocks;
 use ivlab_numeric::{Matrix, Write, multiply_parallel, packed};
 use rayon::prelude::*;
 
-use crate::posterior::PosteriorSolver;
+use crate::posterior::{Posterior, Scratch};
 use crate::{Error, Model};
 
 /// Supervector values in one partial product of `F·T`.
@@ -154,15 +154,10 @@ impl Parts<'_> {
         );
         let rows =
             triangles.as_mut_slice().par_chunks_mut(packed::len(dim)).zip(means.as_mut_slice().par_chunks_mut(dim));
-        let solve = |solver: &mut PosteriorSolver, (triangle, mean): (&mut [f32], &mut [f32])| {
-            let objective = solver.solve(triangle, mean)?;
-            if second_moments {
-                solver.second_moment(mean, triangle);
-            }
-            Ok(objective)
+        let solve = |scratch: &mut Scratch, (triangle, mean): (&mut [f32], &mut [f32])| {
+            pulp::Arch::new().dispatch(Posterior { scratch, triangle, mean, second_moment: second_moments })
         };
-        let objectives: Result<Vec<f64>, Error> =
-            rows.with_min_len(4).map_init(|| PosteriorSolver::new(dim), solve).collect();
+        let objectives: Result<Vec<f64>, Error> = rows.with_min_len(4).map_init(|| Scratch::new(dim), solve).collect();
         Ok((means, objectives?.iter().sum()))
     }
 

@@ -33,6 +33,7 @@ mod posterior;
 mod settings;
 #[cfg(feature = "store")]
 mod store;
+mod triangular;
 mod update;
 
 pub use accumulator::Accumulator;

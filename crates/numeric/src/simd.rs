@@ -74,6 +74,17 @@ pub fn add_scaled<S: Simd>(simd: S, sums: &mut [f32], weight: f32, values: &[f32
     }
 }
 
+/// The dot product of slices of one length.
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
+    let ((left_vectors, left_tail), (right_vectors, right_tail)) = (S::as_simd_f32s(left), S::as_simd_f32s(right));
+    let mut sums = simd.splat_f32s(0.0);
+    for (&left, &right) in left_vectors.iter().zip(right_vectors) {
+        sums = simd.mul_add_e_f32s(left, right, sums);
+    }
+    simd.reduce_sum_f32s(sums) + left_tail.iter().zip(right_tail).map(|(left, right)| left * right).sum::<f32>()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
