@@ -40,14 +40,41 @@ fn folder_of(path: &Path) -> &Path {
 /// File locking fails on NFS, and immutable files need none.
 fn unlocked() -> hdf5::FileBuilder {
     let mut builder = hdf5::File::with_options();
-    builder.with_fapl(|access| access.file_locking(false));
+    // With a sieve buffer, small arrays are written only when they are closed, where a failure goes unseen and
+    // corrupts libhdf5's own state.
+    builder.with_fapl(|access| access.file_locking(false).sieve_buf_size(0));
     builder
+}
+
+/// An HDF5 file that is closed only once it is flushed, because libhdf5 does not survive a close that fails.
+struct OpenFile {
+    file: Option<hdf5::File>,
+    contents: std::fs::File,
+}
+
+impl OpenFile {
+    fn close(&mut self) -> hdf5::Result<()> {
+        let Some(file) = self.file.take() else { return Ok(()) };
+        if let Err(error) = file.flush() {
+            std::mem::forget(file);
+            // It stays open, so deleting it would not give the space back.
+            let _ = self.contents.set_len(0);
+            return Err(error);
+        }
+        file.close()
+    }
+}
+
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        let _ = self.close();
+    }
 }
 
 /// An artifact being written. Nothing appears under its name before [`Writer::finish`].
 pub struct Writer {
     root: Group,
-    file: hdf5::File,
+    file: OpenFile,
     temporary: NamedTempFile,
     path: PathBuf,
 }
@@ -57,19 +84,21 @@ impl Writer {
     pub fn create(path: &Path, kind: Kind) -> Result<Self> {
         let temporary = temporary_beside(path).map_err(|error| Error::unwritable(path, error))?;
         let failed = |error| Error::unwritable(path, root_cause(&error));
+        let contents = temporary.as_file().try_clone().map_err(|error| Error::unwritable(path, error))?;
         let file = unlocked().create(temporary.path()).map_err(failed)?;
         let root = Group::new(file.group("/").map_err(failed)?, path.into());
-        root.write_text("kind", kind.name)?;
-        root.write_number("format_version", kind.version)?;
-        root.write_text("ivlab_version", env!("CARGO_PKG_VERSION"))?;
-        Ok(Self { root, file, temporary, path: path.into() })
+        let writer = Self { root, file: OpenFile { file: Some(file), contents }, temporary, path: path.into() };
+        writer.write_text("kind", kind.name)?;
+        writer.write_number("format_version", kind.version)?;
+        writer.write_text("ivlab_version", env!("CARGO_PKG_VERSION"))?;
+        Ok(writer)
     }
 
     /// Makes the artifact durable and gives it its name, replacing any file there.
     pub fn finish(self) -> Result<()> {
-        let Self { root, file, temporary, path } = self;
+        let Self { root, mut file, temporary, path } = self;
         drop(root);
-        file.flush().and_then(|()| file.close()).map_err(|error| Error::unwritable(&path, root_cause(&error)))?;
+        file.close().map_err(|error| Error::unwritable(&path, root_cause(&error)))?;
         temporary.as_file().sync_all().map_err(|error| Error::unwritable(&path, error))?;
         temporary.persist(&path).map(drop).map_err(|failure| Error::unwritable(&path, failure.error))
     }

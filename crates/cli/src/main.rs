@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{apply, cache, convert, corpus, experiment, info, metrics, speakers};
+use commands::{apply, cache, corpus, experiment, export, info, metrics, speakers};
 
 #[derive(Parser)]
 #[command(name = "ivlab", version, about)]
@@ -42,7 +42,7 @@ enum Command {
     Inspect(info::Inspect),
     Fetch(corpus::Fetch),
     Import(corpus::Import),
-    Export(convert::Export),
+    Export(export::Export),
     Cache(cache::CacheCommand),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  ivlab completions bash > ~/.local/share/bash-completion/completions/ivlab")]

@@ -1,12 +1,12 @@
 //! `extract` and `score`
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use ivlab_corpus::TrialList;
 use ivlab_corpus::archive::ArchiveWriter;
+use ivlab_corpus::{TrialList, Utterance, lists};
 use ivlab_runner::Model;
 use serde_json::json;
 
@@ -87,23 +87,8 @@ pub(crate) struct Score {
 impl Score {
     pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
         let (model, trials) = (Model::open(&self.options.model)?, TrialList::read(&self.trials)?);
-        let (mut utterances, _) = self.inputs.list(model.input())?;
-        let mut places: HashMap<&String, Option<u32>> =
-            trials.enroll_ids.iter().chain(&trials.test_ids).map(|id| (id, None)).collect();
-        utterances.retain(|utterance| places.contains_key(&utterance.id));
-        utterances.iter().zip(0..).for_each(|(utterance, place)| {
-            places.get_mut(&utterance.id).into_iter().for_each(|slot| *slot = Some(place))
-        });
-        let mut unknown: Vec<&str> =
-            places.iter().filter(|(_, place)| place.is_none()).map(|(id, _)| id.as_str()).collect();
-        unknown.sort_unstable();
-        let (count, path) = (unknown.len(), self.trials.display());
-        ensure!(
-            unknown.is_empty(),
-            "{count} ids of {path} are not among the recordings\n  {}\n  help: spell each as the archive or data folder does, or as its file's name without the extension",
-            unknown[..count.min(5)].join("\n  ")
-        );
-
+        let (listed, _) = self.inputs.list(model.input())?;
+        let (utterances, [enrolled, tested]) = select(listed, &trials)?;
         let mut voiceprints = Vec::with_capacity(utterances.len());
         process(
             &utterances,
@@ -114,8 +99,6 @@ impl Score {
                 Ok(())
             },
         )?;
-        let [enrolled, tested] = [&trials.enroll_ids, &trials.test_ids]
-            .map(|ids| ids.iter().filter_map(|id| places[id]).collect::<Vec<_>>());
         let pairs: Vec<[u32; 2]> =
             trials.pairs.iter().map(|&[enroll, test]| [enrolled[enroll as usize], tested[test as usize]]).collect();
         let scores = model.score(&voiceprints.chunks(1).collect::<Vec<_>>(), &voiceprints, &pairs)?;
@@ -124,4 +107,25 @@ impl Score {
         }
         Ok(())
     }
+}
+
+/// The utterances that `trials` names, and the place among them of each of its enrolment ids and test ids.
+fn select(listed: Vec<Utterance>, trials: &TrialList) -> Result<(Vec<Utterance>, [Vec<u32>; 2])> {
+    let known: Vec<&str> = listed.iter().map(|utterance| utterance.id.as_str()).collect();
+    let found = [&trials.enroll_ids, &trials.test_ids].map(|ids| lists::find_ids(ids, &known));
+    let sides = || trials.enroll_ids.iter().chain(&trials.test_ids).zip(found.iter().flatten());
+    let unknown: BTreeSet<&str> = sides().filter(|(_, row)| row.is_none()).map(|(id, _)| id.as_str()).collect();
+    ensure!(
+        unknown.is_empty(),
+        "{} ids of {} are not among the recordings\n  {}\n  help: spell each as the archive or data folder does, or as its file's name",
+        unknown.len(),
+        trials.path.display(),
+        unknown.iter().take(5).copied().collect::<Vec<_>>().join("\n  ")
+    );
+    let mut rows: Vec<u32> = found.iter().flatten().flatten().copied().collect();
+    rows.sort_unstable();
+    rows.dedup();
+    let place = |row: u32| rows.partition_point(|&used| used < row) as u32;
+    let places = found.map(|side| side.into_iter().flatten().map(place).collect());
+    Ok((rows.iter().map(|&row| listed[row as usize].clone()).collect(), places))
 }

@@ -2,9 +2,9 @@
 
 pub(crate) mod apply;
 pub(crate) mod cache;
-pub(crate) mod convert;
 pub(crate) mod corpus;
 pub(crate) mod experiment;
+pub(crate) mod export;
 pub(crate) mod info;
 mod inputs;
 pub(crate) mod metrics;

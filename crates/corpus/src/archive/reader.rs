@@ -38,16 +38,21 @@ enum Stack {
 impl MatrixReader {
     /// The matrix at `location`; a vector is one row. A value that is not finite is an error.
     pub fn read(&mut self, location: &Location) -> Result<Matrix<f32>> {
-        let matrix = self.read_part(location).and_then(|matrix| select(matrix, location.ranges));
-        let matrix = matrix.map_err(|error| {
-            self.open = None;
-            unreadable(location, error)
-        })?;
+        let matrix = self.read_as_stored(location)?;
         if !matrix.is_finite() {
             let error = Error::new("a matrix or vector holds NaN or infinity").example(location);
             return Err(error.help("compute it again, or remove its utterance from the tables"));
         }
         Ok(matrix)
+    }
+
+    /// Like [`MatrixReader::read`], for a caller that deals with NaN and infinity itself.
+    pub fn read_as_stored(&mut self, location: &Location) -> Result<Matrix<f32>> {
+        let matrix = self.read_part(location).and_then(|matrix| select(matrix, location.ranges));
+        matrix.map_err(|error| {
+            self.open = None;
+            unreadable(location, error)
+        })
     }
 
     fn read_part(&mut self, location: &Location) -> io::Result<Matrix<f32>> {

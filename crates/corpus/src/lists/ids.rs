@@ -51,6 +51,12 @@ pub(crate) fn match_ids(wanted: &[impl AsRef<str>], known: &[impl AsRef<str>]) -
     matches
 }
 
+/// The place of each of `wanted` among `known`. Where no other id could be meant, the two may differ by a file
+/// extension, or by `-` for `/`.
+pub fn find_ids(wanted: &[impl AsRef<str>], known: &[impl AsRef<str>]) -> Vec<Option<u32>> {
+    match_ids(wanted, known).into_iter().map(Match::index).collect()
+}
+
 /// Each key's value, or `None` where its entries differ.
 fn agreed<V: PartialEq + Copy>(entries: impl Iterator<Item = (String, V)>) -> HashMap<String, Option<V>> {
     let mut map = HashMap::default();

@@ -14,6 +14,7 @@ mod text;
 mod trial_list;
 
 pub(crate) use cells::find_column;
+pub use ids::find_ids;
 pub(crate) use ids::{Match, is_audio_name, match_ids};
 pub(crate) use scores::repeated_trials;
 pub use scores::{Scores, read_scores};

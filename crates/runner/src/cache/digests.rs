@@ -5,7 +5,7 @@ use std::fs::Metadata;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use crate::files;
 /// File times are coarse, so a file written this recently could change again without showing it.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FileDigest {
     /// Of the path, size, times and inode; empty if the file was too fresh to remember.
     stamp: String,
@@ -24,6 +24,8 @@ pub(crate) struct FileDigest {
 }
 
 /// The digests of `paths`, which the data folder `owner` names.
+///
+/// That of an unreadable file is empty: the stage that reads it will report it, together with all other such files.
 pub(crate) fn digest_files(cache: &Cache, owner: &Path, paths: &[&Path]) -> Result<Vec<FileDigest>> {
     let memory = cache.root.join("digests").join(format!("{}.json", digest(&owner.to_string_lossy())));
     let remembered: Vec<FileDigest> = files::read_json(&memory).unwrap_or_default();
@@ -37,9 +39,7 @@ pub(crate) fn digest_files(cache: &Cache, owner: &Path, paths: &[&Path]) -> Resu
         let content = blake3::Hasher::new().update_reader(std::fs::File::open(path)?)?.finalize();
         Ok(FileDigest { stamp, content: content.to_hex()[..32].to_owned(), bytes: metadata.len() })
     };
-    let digests =
-        paths.par_iter().map(|path| digest_one(path).with_context(|| format!("cannot read {}", path.display())));
-    let digests = digests.collect::<Result<Vec<_>>>()?;
+    let digests: Vec<FileDigest> = paths.par_iter().map(|path| digest_one(path).unwrap_or_default()).collect();
     if digests != remembered {
         files::write_json(&memory, &digests)?;
     }

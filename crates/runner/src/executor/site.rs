@@ -8,6 +8,26 @@ use serde::Deserialize;
 
 use crate::stages::Task;
 
+/// Options of `sbatch` that ivlab sets itself, or with which it could not follow its jobs.
+const RESERVED_OPTIONS: [&str; 16] = [
+    "--array",
+    "-a",
+    "--job-name",
+    "-J",
+    "--output",
+    "-o",
+    "--error",
+    "-e",
+    "--wait",
+    "-W",
+    "--clusters",
+    "-M",
+    "--wrap",
+    "--test-only",
+    "--requeue",
+    "--quiet",
+];
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum ExecutorKind {
@@ -46,6 +66,20 @@ pub struct Site {
 enum Amount {
     Number(u64),
     Text(String),
+}
+
+impl Amount {
+    /// As Slurm reads a size: in powers of 1024, and in megabytes if it has no unit.
+    fn slurm_bytes(&self) -> Option<u64> {
+        let text = self.to_string().to_ascii_uppercase();
+        let (number, unit) = text.split_at(text.find(|digit: char| !digit.is_ascii_digit()).unwrap_or(text.len()));
+        let power = if unit.is_empty() {
+            1
+        } else {
+            ["K", "M", "G", "T"].iter().position(|u| *u == unit.trim_end_matches('B'))?
+        };
+        number.parse::<u64>().ok()?.checked_mul(1024 << (10 * power))
+    }
 }
 
 impl std::fmt::Display for Amount {
@@ -106,11 +140,25 @@ impl Site {
                 Task::NAMES.join(", ")
             ));
         }
-        let mut options =
-            site.sbatch_options.iter().chain(site.stages.values().flat_map(|stage| &stage.sbatch_options));
-        if let Some(option) = options.find(|option| !option.starts_with('-')) {
-            return Err(anyhow!(
+        for option in site.sbatch_options.iter().chain(site.stages.values().flat_map(|stage| &stage.sbatch_options)) {
+            let key = if option.starts_with("--") { option.split('=').next() } else { option.get(..2) }.unwrap_or("");
+            ensure!(
+                key.starts_with('-') && !key.contains(' '),
                 "`{option}` in {name} is not an option of sbatch\n  help: write each as one word, such as \"--qos=short\""
+            );
+            ensure!(
+                !RESERVED_OPTIONS.contains(&key),
+                "`{option}` in {name} would keep ivlab from following its jobs\n  help: remove it; logs are in the cache's jobs/ folder"
+            );
+        }
+        ensure!(
+            site.cpus != Some(0) && site.stages.values().all(|stage| stage.cpus != Some(0)),
+            "`cpus` in {name} is 0\n  help: make it at least 1"
+        );
+        let mut memories = site.stages.values().filter_map(|stage| stage.memory.as_ref()).chain(&site.memory);
+        if let Some(memory) = memories.find(|memory| site.uses_slurm() && memory.slurm_bytes().is_none()) {
+            return Err(anyhow!(
+                "`memory = \"{memory}\"` in {name} is not a size that Slurm takes\n  help: write a whole number and a unit, like \"8G\" or \"1500M\""
             ));
         }
         if let (Some(memory), false) = (&site.memory, site.uses_slurm()) {
@@ -147,6 +195,18 @@ impl Site {
     /// Sets the memory budget of each stage, in bytes. It decides how many blocks are resident, and no result.
     pub fn set_memory(&mut self, bytes: u64) {
         self.budget = Some(bytes);
+    }
+
+    /// The bytes that one of a stage's jobs may use: what it asks of Slurm, or the budget if that is less.
+    pub(super) fn job_memory(&self, stage: &str) -> Option<u64> {
+        let asked = self.stages.get(stage).and_then(|own| own.memory.as_ref()).or(self.memory.as_ref());
+        // To Slurm, 0 means all of a node's memory.
+        asked.and_then(Amount::slurm_bytes).filter(|&bytes| bytes > 0).into_iter().chain(self.budget).min()
+    }
+
+    /// The stages that have a table of their own, with their options.
+    pub(super) fn stage_options(&self) -> impl Iterator<Item = (&str, Vec<String>)> {
+        self.stages.keys().map(|stage| (stage.as_str(), self.sbatch_options(stage)))
     }
 
     /// The options of `sbatch` for one stage.

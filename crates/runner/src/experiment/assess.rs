@@ -127,7 +127,7 @@ impl<'a> Assessor<'a> {
                 trials.pairs.iter().map(|&[model, row]| [enrolled[model as usize], tested[row as usize]]).collect(),
             );
         }
-        for condition in &recipe.conditions {
+        for condition in conditions::measurable(&plan.data, recipe) {
             let (labels, of_trial) = conditions::divide(condition, trials, plan, recipe, self.gate)?;
             evaluator = evaluator.with_condition(condition.clone(), labels, of_trial);
         }

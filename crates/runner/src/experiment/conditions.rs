@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
-use ivlab_corpus::{DataFolder, Input, Trials};
+use ivlab_corpus::{DataFolder, Input, Problem, Severity, Trials};
 
 use super::gate::Gate;
 use crate::graph::{Data, VariantPlan};
@@ -23,9 +23,26 @@ fn values(folder: &DataFolder, table: &str) -> Result<Vec<Option<String>>> {
         .with_context(|| format!("{} does not exist\n  help: add it, or remove that condition", path.display()))
 }
 
+/// The recipe's conditions, less `gender` where the corpus does not give it: recipes that are meant for any corpus
+/// ask for that one.
+pub(super) fn measurable<'a>(data: &'a Data, recipe: &'a Recipe) -> impl Iterator<Item = &'a String> {
+    let has_genders = data.test.folder.path.join(table_of("gender")).exists();
+    recipe.conditions.iter().filter(move |condition| has_genders || *condition != "gender")
+}
+
+/// The warning that [`measurable`] leaves one out.
+pub(super) fn unmeasured(data: &Data, recipe: &Recipe) -> Option<Problem> {
+    let path = data.test.folder.path.join(table_of("gender"));
+    let message = format!(
+        "there are no figures by gender, because {} does not exist\n  help: add it, or remove `gender` from `conditions`",
+        path.display()
+    );
+    (measurable(data, recipe).count() < recipe.conditions.len()).then(|| Problem::new(Severity::Warning, message))
+}
+
 /// Refuses, before any work, a condition that cannot be measured.
 pub(super) fn check(data: &Data, recipe: &Recipe) -> Result<(), Invalid> {
-    for condition in &recipe.conditions {
+    for condition in measurable(data, recipe) {
         if condition == "duration" {
             let unknown = "embeddings have no duration\n  help: remove `duration`, or bin the durations in a `utt2*` table of your own";
             Invalid::unless(recipe.data.input != Input::Embeddings, &["conditions"], unknown)?;

@@ -2,12 +2,14 @@
 
 mod assess;
 mod conditions;
+mod findings;
 mod gate;
 mod outputs;
 mod plan;
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, anyhow, bail};
@@ -17,7 +19,7 @@ use ivlab_eval::results::{Results, StageResult, VariantResult};
 pub use plan::{Plan, PlannedStage};
 
 use crate::executor::Executor;
-use crate::graph::{Graph, Library, VariantPlan, build_variant};
+use crate::graph::{Graph, Library, VariantPlan, build_readings, build_variant};
 use crate::progress::{Event, Observer};
 use crate::recipe::Variant;
 use crate::stages::Workspace;
@@ -95,7 +97,7 @@ impl<'a> Experiment<'a> {
         let mut results = Results::default();
         self.warn(&mut results, &layout.problems);
         require_a_variant(&layout.plans)?;
-        std::fs::create_dir_all(out).map_err(|error| crate::files::unwritable(out, error))?;
+        outputs::OutputFolder::prepare(out)?;
 
         let reading_nodes = layout.reading_nodes();
         let Layout { graph, mut plans, .. } = layout;
@@ -122,21 +124,26 @@ impl<'a> Experiment<'a> {
     /// `features` stage, whose result a later run reuses.
     pub fn check(&self) -> Result<Vec<Problem>> {
         let (_hold, workspace) = (self.cache.hold()?, Workspace::new(self.cache.clone()));
-        let layout = self.lay_out(&workspace);
+        let mut layout = self.lay_out(&workspace);
+        let mut failures: Vec<String> = layout.plans.iter().filter_map(|plan| plan.as_ref().err().cloned()).collect();
+        // Faults in the tables or the settings must not hide those in the recordings.
+        if layout.plans[0].is_err() {
+            let base = &self.study.variants[0];
+            let library = Library::new(&workspace, self.observer, self.data, self.allow_commands);
+            if let Some(data) = library.load_despite_errors(&base.recipe) {
+                layout.plans[0] = Ok(build_readings(&mut layout.graph, &workspace, base, Arc::new(data)));
+            }
+        }
         let (mut executor, mut gate) = (self.executor(&workspace, &layout.graph), gate::Gate::default());
         executor.run(&layout.reading_nodes())?;
-        let mut failures = Vec::new();
         for (variant, plan) in self.study.variants.iter().zip(&layout.plans) {
-            failures.extend(
-                plan.as_ref()
-                    .map_err(String::clone)
-                    .and_then(|plan| gate.admit(&executor, plan, &variant.recipe).map_err(|error| format!("{error:#}")))
-                    .err(),
-            );
+            let refusals = plan.iter().filter_map(|plan| gate.admit(&executor, plan, &variant.recipe).err());
+            failures.extend(refusals.map(|error| format!("{error:#}")));
         }
         let mut problems = [layout.problems, gate.problems].concat();
         for failure in failures {
-            if !problems.iter().any(|problem| failure.contains(&problem.message)) {
+            if !problems.iter().any(|problem| problem.severity == Severity::Error && failure.contains(&problem.message))
+            {
                 problems.push(Problem::new(Severity::Error, failure));
             }
         }
@@ -152,6 +159,7 @@ impl<'a> Experiment<'a> {
             let plan =
                 build_variant(&mut graph, workspace, variant, library.load(&variant.recipe)?).map_err(explain)?;
             conditions::check(&plan.data, &variant.recipe).map_err(explain)?;
+            library.note(conditions::unmeasured(&plan.data, &variant.recipe));
             self.check_memory(&graph, &plan).map(|()| plan)
         };
         let plans =

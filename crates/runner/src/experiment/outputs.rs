@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ivlab_corpus::Trials;
 use ivlab_eval::results::{BASE, Results};
 
-use crate::files::{read_json, safe_name, write_json, write_whole};
+use crate::files::{read_json, safe_name, unwritable, write_json, write_whole};
 
+const RECIPE: &str = "recipe.toml";
 const RESULTS: &str = "results.json";
 /// Lists the files that a run wrote, so that the next can remove those and no others.
 const MANIFEST: &str = ".run-files";
@@ -19,6 +20,16 @@ pub(super) struct OutputFolder {
 }
 
 impl OutputFolder {
+    /// Finds, before any work, a folder that cannot take the results.
+    pub(super) fn prepare(root: &Path) -> Result<()> {
+        ensure!(
+            !root.join(RECIPE).exists() || root.join(MANIFEST).exists() || root.join(RESULTS).exists(),
+            "{} was not written by a run, and would be replaced by the resolved recipe\n  help: rename it, or choose another `--out`",
+            root.join(RECIPE).display()
+        );
+        ivlab_artifact::temporary_beside(&root.join(RESULTS)).map(drop).map_err(|error| unwritable(root, error))
+    }
+
     /// Removes an earlier run's files, so that none can be taken for this one's.
     pub(super) fn begin(root: &Path) -> Result<Self> {
         let earlier: Vec<PathBuf> = read_json(&root.join(MANIFEST)).unwrap_or_default();
@@ -63,8 +74,8 @@ impl OutputFolder {
 
     /// `results.json` comes last, so its presence means that the rest is there.
     pub(super) fn finish(self, results: &Results) -> Result<()> {
-        write_whole(&self.root.join("recipe.toml"), |out| out.write_all(results.recipe.as_bytes()))?;
         write_json(&self.root.join(MANIFEST), &self.written)?;
+        write_whole(&self.root.join(RECIPE), |out| out.write_all(results.recipe.as_bytes()))?;
         write_json(&self.root.join(RESULTS), results)
     }
 }

@@ -14,7 +14,7 @@ use super::{Gallery, TrialPlan};
 use crate::cache::{Payload, digest, digest_files};
 use crate::progress::{Observer, track};
 use crate::recipe::{Augment, Goal, Policy, Recipe};
-use crate::stages::{Item, Listing, RawRecording, SourceReader, Workspace};
+use crate::stages::{Item, Listing, RawRecording, SourceReader, Workspace, file_of};
 
 /// Raise it when the demo's voices change.
 const VOICES_REVISION: u32 = 1;
@@ -77,13 +77,7 @@ impl<'a> Library<'a> {
 
     /// The data of one variant. Its problems are added to [`Library::problems`], and its errors are also returned.
     pub(crate) fn load(&mut self, recipe: &Recipe) -> Result<Arc<Data>> {
-        let mut options = Options::default();
-        (options.input, options.root, options.adaptation) =
-            (recipe.data.input, recipe.data.root.clone(), recipe.data.adaptation.clone());
-        options.trials = recipe.data.trials.clone();
-        options.trials_optional = !recipe.tasks.contains(&Goal::Verification);
-        options.skip_missing_trials = recipe.data.missing_trials == Policy::Skip;
-        (options.allow_commands, options.needs_training) = (self.allow_commands, true);
+        let options = self.options(recipe);
         let identification = recipe.tasks.contains(&Goal::Identification).then_some(&recipe.identification);
         let seed = (recipe.augment.fraction < 1.0).then_some(recipe.seed);
         let key = format!("{:?}", (&options, &recipe.data.synthetic, &recipe.augment, identification, seed));
@@ -94,15 +88,56 @@ impl<'a> Library<'a> {
         self.loaded[&key].clone().map_err(anyhow::Error::msg)
     }
 
+    /// Whatever can be listed of a faulty corpus, so that its recordings can be checked too. It must train nothing.
+    pub(crate) fn load_despite_errors(&self, recipe: &Recipe) -> Option<Data> {
+        let corpus = Corpus::load(self.corpus_folder(recipe).ok()?, &self.options(recipe));
+        let folders = [&corpus.train, &corpus.dev, &corpus.enroll, &corpus.test, &corpus.adaptation];
+        let has_commands = folders
+            .into_iter()
+            .flatten()
+            .flat_map(|folder| &folder.utterances)
+            .any(|utterance| matches!(utterance.source, Source::Command { .. }));
+        let may_run_commands = self.allow_commands && recipe.data.input == Input::Audio;
+        (may_run_commands || !has_commands).then(|| self.list(corpus, recipe).ok())?
+    }
+
+    /// Adds those of `problems` that are new.
+    pub(crate) fn note(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        for problem in problems {
+            if !self.problems.contains(&problem) {
+                self.problems.push(problem);
+            }
+        }
+    }
+
+    fn options(&self, recipe: &Recipe) -> Options {
+        let mut options = Options::default();
+        (options.input, options.root, options.adaptation) =
+            (recipe.data.input, recipe.data.root.clone(), recipe.data.adaptation.clone());
+        options.trials = recipe.data.trials.clone();
+        options.trials_optional = !recipe.tasks.contains(&Goal::Verification);
+        options.skip_missing_trials = recipe.data.missing_trials == Policy::Skip;
+        (options.allow_commands, options.needs_training) = (self.allow_commands, true);
+        options
+    }
+
     fn read(&mut self, recipe: &Recipe, options: &Options) -> Result<Data> {
         let corpus = Corpus::load(self.corpus_folder(recipe)?, options);
-        let new: Vec<Problem> =
-            corpus.problems.iter().filter(|problem| !self.problems.contains(problem)).cloned().collect();
-        self.problems.extend(new);
-        let errors = corpus.problems.iter().filter(|problem| problem.severity == Severity::Error);
-        let (Some(train), Some(test), false) = (&corpus.train, &corpus.test, corpus.has_errors()) else {
-            bail!("{}", errors.map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("\nerror: "))
-        };
+        self.note(corpus.problems.iter().cloned());
+        if corpus.has_errors() {
+            let errors = corpus.problems.iter().filter(|problem| problem.severity == Severity::Error);
+            bail!("{}", errors.map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("\nerror: "));
+        }
+        let mut data = self.list(corpus, recipe)?;
+        if recipe.tasks.contains(&Goal::Identification) {
+            data.gallery = Some(Arc::new(Gallery::new(self.workspace, &data, &recipe.identification)?));
+        }
+        Ok(data)
+    }
+
+    fn list(&self, corpus: Corpus, recipe: &Recipe) -> Result<Data> {
+        let (Some(train), Some(test)) = (&corpus.train, &corpus.test) else { bail!("a corpus needs train/ and test/") };
+        let input = recipe.data.input;
         let plain = |name, folder: &Option<Arc<DataFolder>>| {
             folder.as_ref().map(|folder| self.dataset(name, folder, &Augment::default(), 0)).transpose()
         };
@@ -111,7 +146,7 @@ impl<'a> Library<'a> {
             train: self.dataset("train", train, &recipe.augment, recipe.seed)?,
             dev: plain("dev", &corpus.dev)?,
             adaptation: plain("adaptation", &corpus.adaptation)?,
-            imported_dim: (options.input != Input::Audio).then(|| imported_dim(train, options.input)).transpose()?,
+            imported_dim: (input != Input::Audio).then(|| imported_dim(train, input)).transpose()?,
             trials: Vec::new(),
             gallery: None,
             enroll,
@@ -122,9 +157,6 @@ impl<'a> Library<'a> {
             data.trials = (0..data.corpus.trials.len())
                 .map(|list| Arc::new(TrialPlan::new(self.workspace, &data.corpus.trials[list], list)))
                 .collect();
-        }
-        if recipe.tasks.contains(&Goal::Identification) {
-            data.gallery = Some(Arc::new(Gallery::new(self.workspace, &data, &recipe.identification)?));
         }
         Ok(data)
     }
@@ -196,14 +228,6 @@ impl<'a> Library<'a> {
 
 fn digest_item(item: &impl serde::Serialize) -> [u8; 32] {
     blake3::hash(&serde_json::to_vec(item).expect("an item is valid JSON")).into()
-}
-
-fn file_of(source: &Source) -> Option<&Path> {
-    match source {
-        Source::Audio { path, .. } => Some(path),
-        Source::Matrix(location) => Some(&location.path),
-        _ => None,
-    }
 }
 
 /// From the usual bytes a second of 16 kHz speech in each format, and a usual length where there is no such file.

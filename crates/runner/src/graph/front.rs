@@ -11,7 +11,7 @@ use super::cost::Sizes;
 use super::protocol::TrainingSet;
 use super::{Cost, Data, Dataset, EncoderPlan, Graph, Reading};
 use crate::cache::{Output, Payload};
-use crate::recipe::{AtKey, Embedding, FrontEnd, Invalid, Recipe, System};
+use crate::recipe::{AtKey, Embedding, FrontEnd, Invalid, Recipe, System, Variant};
 use crate::stages::{
     self, Extract, ExtractMethod, Features, Frames, Import, Scatter, Side, Stats, StatsSource, Task, Tv, Workspace,
 };
@@ -41,7 +41,12 @@ pub(super) struct Front {
     pub originals: Payload<Vec<u32>>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    pub(super) fn new(graph: &'a mut Graph, workspace: &'a Workspace, variant: &'a Variant, data: &'a Data) -> Self {
+        let (nodes, readings) = Default::default();
+        Self { graph, workspace, recipe: &variant.recipe, data, variant: &variant.name, nodes, readings }
+    }
+
     pub(super) fn add(&mut self, task: impl Into<Task>, label: String, cost: Cost) -> Output {
         let node = self.graph.add(task.into(), label, self.variant, cost);
         self.nodes.insert(node);
@@ -69,13 +74,16 @@ impl Builder<'_> {
         settings
     }
 
-    /// Adds the stages that train `system`'s front end.
-    pub(super) fn front(
-        &mut self,
-        system: &System,
-        scores_frames: bool,
-        training: &TrainingSet,
-    ) -> Result<Front, Invalid> {
+    /// Adds only the stages that read each folder's recordings.
+    pub(super) fn read_all(&mut self) {
+        let data = self.data;
+        let front = self.untrained_front(&System::default(), &TrainingSet::new(&data.train.folder, self.recipe));
+        for dataset in [&data.train, &data.test].into_iter().chain(&data.enroll).chain(&data.dev) {
+            self.reading(&front, dataset);
+        }
+    }
+
+    fn untrained_front(&self, system: &System, training: &TrainingSet) -> Front {
         let (train, input, settings) =
             (self.data.train.clone(), self.recipe.data.input, self.effective_settings(system));
         let labels = training.labels(&train);
@@ -83,7 +91,7 @@ impl Builder<'_> {
             labels.iter().map(|label| label[0]).filter(|&row| train.listing.items[row as usize].speed == 1.0).collect();
         let input_dim = self.data.imported_dim.unwrap_or(settings.features.static_dim());
         let seed = if input == Input::Audio && settings.features.dither > 0.0 { self.recipe.seed } else { 0 };
-        let mut front = Front {
+        Front {
             suffix: format!(
                 "{}{}",
                 system.front_end.as_ref().map_or(String::new(), |name| format!(", {name}")),
@@ -95,7 +103,18 @@ impl Builder<'_> {
             originals: self.workspace.payloads.add(originals),
             labels,
             settings,
-        };
+        }
+    }
+
+    /// Adds the stages that train `system`'s front end.
+    pub(super) fn front(
+        &mut self,
+        system: &System,
+        scores_frames: bool,
+        training: &TrainingSet,
+    ) -> Result<Front, Invalid> {
+        let (train, mut front) = (self.data.train.clone(), self.untrained_front(system, training));
+        let EncoderPlan { input, input_dim, .. } = front.encoder;
         if input == Input::Embeddings {
             return Ok(front);
         }

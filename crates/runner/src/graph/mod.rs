@@ -14,7 +14,7 @@ pub(crate) use data::{Data, Dataset, Library};
 use indexmap::IndexMap;
 use ivlab_corpus::Input;
 pub(crate) use protocol::{Gallery, TrialPlan};
-pub(crate) use systems::build_variant;
+pub(crate) use systems::{build_readings, build_variant};
 
 use crate::cache::Output;
 use crate::stages::{ExtractMethod, Task};

@@ -15,6 +15,8 @@ use crate::stages::{Backend, Calibrate, Fold, Scores, Side, TrainingData, TrialS
 
 /// A list of trials is not split into groups smaller than this.
 const LEAST_TRIALS_PER_GROUP: usize = 2000;
+/// The same when frames are scored, as each group then adapts all of its enrolled speakers again.
+const LEAST_FRAME_TRIALS_PER_GROUP: usize = 100_000;
 
 /// Adds a variant's stages to the graph, refusing settings that its data cannot support.
 pub(crate) fn build_variant(
@@ -34,20 +36,25 @@ pub(crate) fn build_variant(
         too_many,
     )?;
 
-    let mut builder = Builder {
-        graph,
-        workspace,
-        recipe,
-        data: &data,
-        variant: &variant.name,
-        nodes: BTreeSet::new(),
-        readings: Vec::new(),
-    };
+    let mut builder = Builder::new(graph, workspace, variant, &data);
     let training = TrainingSet::new(&data.train.folder, recipe);
     let systems =
         recipe.enabled_systems().map(|(name, _)| builder.system(name, &training)).collect::<Result<_, _>>()?;
     let Builder { nodes, readings, .. } = builder;
     Ok(VariantPlan { nodes, readings, trials: data.trials.clone(), gallery: data.gallery.clone(), systems, data })
+}
+
+/// A plan that reads a variant's recordings, and trains nothing.
+pub(crate) fn build_readings(
+    graph: &mut Graph,
+    workspace: &Workspace,
+    variant: &Variant,
+    data: Arc<Data>,
+) -> VariantPlan {
+    let mut builder = Builder::new(graph, workspace, variant, &data);
+    builder.read_all();
+    let Builder { nodes, readings, .. } = builder;
+    VariantPlan { nodes, readings, trials: data.trials.clone(), gallery: None, systems: Vec::new(), data }
 }
 
 /// A system with its own back end, trained on one set of speakers.
@@ -160,7 +167,8 @@ impl Builder<'_> {
         (set, len): (&Payload<TrialSet>, usize),
         list: &str,
     ) -> Output {
-        let groups = self.recipe.groups.min(len / LEAST_TRIALS_PER_GROUP).max(1);
+        let least = member.front.embedding_dim.map_or(LEAST_FRAME_TRIALS_PER_GROUP, |_| LEAST_TRIALS_PER_GROUP);
+        let groups = self.recipe.groups.min(len / least).max(1);
         let cost = Cost::scores(len, self.sizes(&member.front, dataset).scoring(member.front.embedding_dim));
         let label = if list == "trials" { member.label.clone() } else { format!("{}, {list}", member.label) };
         self.add(Scores { system: member.backend.clone(), enroll, test, trials: set.clone(), groups }, label, cost)

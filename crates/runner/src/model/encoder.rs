@@ -77,6 +77,7 @@ impl Recording {
     fn refuse(&self, fault: Fault) -> anyhow::Error {
         match fault {
             Fault::Unreadable(why) => anyhow!("{}: {why}", self.name),
+            Fault::NotFinite => anyhow!("{} is {}\n  help: check the tool that wrote it", self.name, fault.describe()),
             fault => anyhow!(
                 "{} is {}\n  help: use a recording that holds speech, and check its channel",
                 self.name,

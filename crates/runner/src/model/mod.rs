@@ -124,6 +124,9 @@ impl Model {
             pairs.iter().all(|&[speaker, test]| (speaker as usize) < speakers.len() && (test as usize) < tests.len()),
             "a pair is out of range"
         );
+        if pairs.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut rows = 0..;
         let speakers: Vec<Vec<u32>> =
             speakers.iter().map(|speaker| rows.by_ref().take(speaker.as_ref().len()).collect()).collect();

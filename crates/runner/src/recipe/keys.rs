@@ -54,13 +54,35 @@ pub(super) fn flatten(table: &Table, is_value: &impl Fn(&Table) -> bool) -> Vec<
     table.iter().flat_map(entry).collect()
 }
 
-/// Names the nearest of the valid words, and lists them all.
+/// Names the nearest of the valid words, if any is near, and lists them all.
 pub(super) fn suggest<S: AsRef<str>>(typed: &str, valid: &[S]) -> String {
-    let similarity = |word: &&S| strsim::jaro_winkler(&typed.to_lowercase(), word.as_ref());
-    let all = valid.iter().map(|word| format!("`{}`", word.as_ref())).collect::<Vec<_>>().join(", ");
-    match valid.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b))) {
+    const NEAR: f64 = 0.9;
+    let typed = typed.to_lowercase();
+    // The first measure forgives a slip of the fingers, and the second a shortened word.
+    let similarity = |word: &str| {
+        let word = word.to_lowercase();
+        strsim::normalized_damerau_levenshtein(&typed, &word) + strsim::jaro_winkler(&typed, &word)
+    };
+    let words = || valid.iter().map(AsRef::as_ref);
+    let all = words().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ");
+    match words().map(|word| (similarity(word), word)).max_by(|a, b| a.0.total_cmp(&b.0)) {
         None => "remove it".into(),
-        Some(nearest) if valid.len() == 1 => format!("did you mean `{}`?", nearest.as_ref()),
-        Some(nearest) => format!("did you mean `{}`? The choices are {all}", nearest.as_ref()),
+        Some(_) if valid.len() == 1 => format!("did you mean {all}?"),
+        Some((similarity, nearest)) if similarity >= NEAR => format!("did you mean `{nearest}`? The choices are {all}"),
+        Some(_) => format!("the choices are {all}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::suggest;
+
+    #[test]
+    fn only_a_near_word_is_suggested() {
+        let valid = ["dim", "iterations", "minimum_divergence", "update_residual"];
+        for (typed, meant) in [("dmi", 0), ("DIM", 0), ("dimension", 0), ("iters", 1), ("min_divergence", 2)] {
+            assert!(suggest(typed, &valid).starts_with(&format!("did you mean `{}`", valid[meant])), "{typed}");
+        }
+        assert!(suggest("colour", &valid).starts_with("the choices are `dim`, "));
     }
 }

@@ -81,6 +81,11 @@ impl Layer {
         let table = text.parse::<Table>().map_err(|error| {
             let place = quote(&origin, &text, error.span().map_or(0, |span| span.start));
             let help = "write `key = value` with text in straight double quotes (single quotes for Windows paths), a point in decimals, and `#` before remarks";
+            let help = match error.span().and_then(|span| text.get(span.start..)?.lines().next()) {
+                Some(rest) if rest.contains('\u{a0}') => "this line has a no-break space; type a plain one in its place",
+                Some(rest) if rest.contains('\r') => "save the file with Unix or Windows line endings",
+                _ => help,
+            };
             anyhow!("{origin} is not valid TOML: {}\n  {place}\n  help: {help}", error.message())
         })?;
         Ok(Self { origin, text, table, builtin })
@@ -128,7 +133,12 @@ impl Layers {
             let mut layer = if path.is_file() || name.ends_with(".toml") {
                 Layer::parse(path.display().to_string(), read_text(&path)?, false)?
             } else {
-                let builtin = Builtin::named(name.strip_prefix("builtin:").unwrap_or(&name))?;
+                let builtin = match Builtin::named(name.strip_prefix("builtin:").unwrap_or(&name)) {
+                    Err(_) if path.is_dir() => {
+                        bail!("{name} is a folder, not a recipe\n  help: name a corpus with `--data {name}`")
+                    }
+                    found => found?,
+                };
                 Layer::parse(format!("builtin:{}", builtin.name), builtin.text.to_owned(), true)?
             };
             let place = layer.find(&["extends".into()]).1;

@@ -1,6 +1,7 @@
 //! A data folder's recordings, and reading them from users' files.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
@@ -19,6 +20,21 @@ pub(crate) struct Item {
     pub speed: f64,
     /// Its utterance's place in the data folder.
     pub utterance: u32,
+}
+
+impl Item {
+    pub(crate) fn file(&self) -> Option<&Path> {
+        file_of(&self.source)
+    }
+}
+
+/// The file that a source reads, unless it is a command.
+pub(crate) fn file_of(source: &Source) -> Option<&Path> {
+    match source {
+        Source::Audio { path, .. } => Some(path),
+        Source::Matrix(location) => Some(&location.path),
+        _ => None,
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -68,7 +84,8 @@ impl SourceReader {
                 RawRecording::Audio(audio::run_command(command, directory, channel)?)
             }
             Source::Matrix(location) => {
-                RawRecording::Matrix(self.matrices.lock().unwrap_or_else(PoisonError::into_inner).read(location)?)
+                let mut matrices = self.matrices.lock().unwrap_or_else(PoisonError::into_inner);
+                RawRecording::Matrix(matrices.read_as_stored(location)?)
             }
             _ => bail!("this kind of source cannot be read"),
         })

@@ -22,7 +22,8 @@ pub(super) enum Verdict {
     MayDeliver,
     /// It ended in this state.
     Lost(String),
-    CacheUnseen,
+    /// It failed before it could write to the cache.
+    LeftNoLog,
 }
 
 impl Flight {
@@ -62,8 +63,9 @@ impl Flight {
         self.folder.log_tail(self.index)
     }
 
-    pub(super) fn has_failed_at(&self, stage: &Output) -> bool {
-        [None, Some(stage)].into_iter().any(|stage| self.folder.failure_mark(self.index, stage).exists())
+    /// The last lines of a task that gave up on `stage` by itself.
+    pub(super) fn failure_at(&self, stage: &Output) -> Option<String> {
+        [None, Some(stage)].into_iter().find_map(|stage| self.folder.failure(self.index, stage))
     }
 
     /// A task that ended well, or that Slurm has forgotten, gets `settle` for its files to appear. One that was
@@ -73,17 +75,19 @@ impl Flight {
             let listed = |index| queue.iter().find(|task| task.job == self.job && task.index == index);
             match listed(Some(self.index)).or_else(|| listed(None)) {
                 Some(task) if !task.has_ended() => self.ended = None,
-                task => {
-                    drop(self.ended.get_or_insert((Instant::now(), task.map_or("UNKNOWN", |task| &task.state).into())))
-                }
+                _ if self.ended.is_some() => {}
+                task => self.ended = Some((Instant::now(), task.map_or("UNKNOWN", |task| &task.state).into())),
             }
         }
         let Some((since, state)) = &self.ended else { return Verdict::MayDeliver };
-        let left_no_log = state == "FAILED" && !self.folder.log(self.index).exists();
-        match (left_no_log || state == "COMPLETED" || state == "UNKNOWN", since.elapsed() >= settle) {
-            (true, false) => Verdict::MayDeliver,
-            _ if left_no_log => Verdict::CacheUnseen,
-            _ => Verdict::Lost(state.clone()),
-        }
+        let has_log = self.folder.log(self.index).exists();
+        let outcome = match state.as_str() {
+            "FAILED" if !has_log => Verdict::LeftNoLog,
+            "COMPLETED" => Verdict::Lost("COMPLETED, but its files did not appear".into()),
+            "UNKNOWN" if has_log => Verdict::Lost(state.clone()),
+            // Slurm keeps no record of a task that was cancelled alone before it began.
+            _ => return Verdict::Lost(state.clone()),
+        };
+        if since.elapsed() >= settle { outcome } else { Verdict::MayDeliver }
     }
 }

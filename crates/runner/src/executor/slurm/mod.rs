@@ -6,16 +6,15 @@
 mod commands;
 mod flight;
 mod order;
+mod submit;
 mod worker;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use commands::Queued;
 use flight::{Flight, Verdict};
-use ivlab_numeric::parallel::split_evenly;
-use order::{Assignment, Order, OrderFolder};
 pub use worker::run_worker;
 
 use super::{Claim, Executor, Outcome, describe_failure};
@@ -26,8 +25,12 @@ const FILE_POLLING: Duration = Duration::from_millis(200);
 /// The controller is asked at most this often, and less often the longer that nothing happens.
 const QUEUE_POLLING: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(60)];
 const MOST_QUEUE_FAILURES: usize = 10;
-/// Stages that are so small, or so many in a study, that all ready ones share a job.
-const SHARED_STAGES: [&str; 3] = ["backend", "scores", "calibration"];
+/// Each active node holds a file open, and a large study has more nodes than a process may have files.
+const MOST_ACTIVE: usize = 200;
+
+const LOST_HELP: &str =
+    "if it ran out of time or memory, raise those in the site file; the same command goes on from the finished parts";
+const CACHE_HELP: &str = "put the cache on a file system that all nodes share and may write, with `--cache DIR`";
 
 /// What one task does: a step of each of some nodes.
 type Share = Vec<(usize, Step)>;
@@ -53,6 +56,10 @@ struct Scheduler<'a, 'e> {
     last_progress: Instant,
     last_asked: Instant,
     queue_failures: usize,
+    /// Whether a task has delivered, which proves that some nodes can use the cache.
+    has_delivered: bool,
+    /// What has been said already, of things that are seen on every round.
+    said: HashSet<String>,
 }
 
 pub(super) fn run(executor: &mut Executor<'_>, waiting: Vec<usize>) -> Result<()> {
@@ -67,6 +74,8 @@ pub(super) fn run(executor: &mut Executor<'_>, waiting: Vec<usize>) -> Result<()
         last_progress: Instant::now(),
         last_asked: Instant::now(),
         queue_failures: 0,
+        has_delivered: false,
+        said: HashSet::new(),
     };
     scheduler.run().inspect_err(|_| scheduler.cancel(|_| true))
 }
@@ -86,6 +95,7 @@ impl Scheduler<'_, '_> {
             for tasks in retries {
                 self.submit(tasks)?;
             }
+            self.fail_exhausted();
             for tasks in self.new_arrays() {
                 self.submit(tasks)?;
             }
@@ -102,7 +112,17 @@ impl Scheduler<'_, '_> {
         let queue = commands::queue();
         // A busy controller fails now and then.
         self.queue_failures = if queue.is_ok() { 0 } else { self.queue_failures + 1 };
-        if self.queue_failures >= MOST_QUEUE_FAILURES { queue.map(Some) } else { Ok(queue.ok()) }
+        let queue = if self.queue_failures >= MOST_QUEUE_FAILURES { Some(queue?) } else { queue.ok() };
+        for task in queue.iter().flatten().filter(|task| task.is_stuck()) {
+            let warning = format!(
+                "Slurm holds job {} back because of {}\n  help: see `scontrol show job {0}`, and check the site file's resources against `sinfo`",
+                task.job, task.reason
+            );
+            if self.flights.iter().any(|flight| flight.job == task.job) && self.said.insert(warning.clone()) {
+                (self.executor.observer)(Event::Warning(&warning));
+            }
+        }
+        Ok(queue)
     }
 
     /// Claims the nodes whose inputs are done.
@@ -114,16 +134,29 @@ impl Scheduler<'_, '_> {
                 continue;
             }
             let is_ready = node.inputs.iter().all(|input| self.executor.outcomes.contains_key(input));
-            match if is_ready { self.executor.claim(node, false)? } else { None } {
-                None => self.waiting.push(number),
+            if !is_ready || self.active.len() >= MOST_ACTIVE {
+                self.waiting.push(number);
+                continue;
+            }
+            match self.executor.claim(node, false)? {
+                None => {
+                    let note = format!("{}: waiting for another run that is computing it", node.title());
+                    if self.said.insert(note.clone()) {
+                        (self.executor.observer)(Event::Note(&note));
+                    }
+                    self.waiting.push(number);
+                }
                 Some(claim) if claim.pending.is_none() => drop(self.executor.outcomes.insert(number, claim.outcome())),
-                Some(claim) => {
+                Some(mut claim) => {
                     self.connect()?;
+                    // An earlier run's task may have delivered, and left the queue, since the claim.
+                    let outcome = claim.outcome();
+                    claim.pending = node.task.work().pending(&self.executor.workspace.cache.folder(&node.output));
                     self.flights.extend(
                         self.orphans.extract_if(.., |flight| flight.share.iter().any(|(node, _)| *node == number)),
                     );
                     (self.executor.observer)(Event::Started { id: &node.output.artifact, title: &node.title() });
-                    self.active.insert(number, Active { start: Instant::now(), outcome: claim.outcome(), claim });
+                    self.active.insert(number, Active { start: Instant::now(), outcome, claim });
                 }
             }
         }
@@ -133,6 +166,10 @@ impl Scheduler<'_, '_> {
     fn connect(&mut self) -> Result<()> {
         if self.max_array_size.is_none() {
             self.max_array_size = Some(commands::max_array_size()?);
+            // Better to hear of a late stage's mistyped partition now than after hours of work.
+            for (stage, options) in self.executor.site.stage_options() {
+                commands::try_options(&options).with_context(|| format!("`[stages.{stage}]` of the site file"))?;
+            }
             self.executor.workspace.payloads.publish()?;
             self.orphans =
                 Flight::find_orphans(&commands::queue()?, &self.executor.workspace.cache, self.executor.graph);
@@ -146,17 +183,24 @@ impl Scheduler<'_, '_> {
         for (&number, active) in &mut self.active {
             let node = &self.executor.graph[number];
             let (work, folder) = (node.task.work(), self.executor.workspace.cache.folder(&node.output));
-            if work.pending(&folder).is_none() {
+            let mut pending = work.pending(&folder);
+            let has_all_parts =
+                pending.as_ref().is_none_or(|step| matches!(step.phase, Phase::Iterate { update: true, .. }));
+            if has_all_parts && pending != active.claim.pending {
                 self.executor.discard_damaged(node);
+                pending = work.pending(&folder);
             }
-            let pending = work.pending(&folder);
             if pending != active.claim.pending {
-                self.last_progress = Instant::now();
+                (self.last_progress, self.has_delivered) = (Instant::now(), true);
                 let fraction = pending.as_ref().map_or(1.0, |pending| work.passes_before(pending) / work.passes());
                 (self.executor.observer)(Event::Advanced { id: &node.output.artifact, fraction });
             }
-            if pending.is_none() {
+            // A task tidies up after itself, but may be killed before it has.
+            if pending.as_ref().is_none_or(|new| active.claim.pending.as_ref().is_none_or(|old| old.phase != new.phase))
+            {
                 work.tidy(&folder);
+            }
+            if pending.is_none() {
                 finished.push(number);
             }
             active.claim.pending = pending;
@@ -185,52 +229,55 @@ impl Scheduler<'_, '_> {
         share.iter().filter_map(owed).collect()
     }
 
+    /// Whether some group of a step has been submitted as often as it may be.
+    fn is_exhausted(&self, node: usize, step: &Step) -> bool {
+        let mut tries = step.groups.iter().filter_map(|&group| self.attempts.get(&(node, step.phase, group)));
+        tries.any(|&tries| tries > self.executor.site.retries)
+    }
+
     /// Drops the flights that have delivered, fails the nodes that cannot finish, and returns arrays to submit again.
     fn review_flights(&mut self, queue: Option<&[Queued]>) -> Result<Vec<Vec<Share>>> {
         let (mut retries, mut failures) = (BTreeMap::<String, Vec<Share>>::new(), Vec::new());
-        let (graph, site) = (self.executor.graph, self.executor.site);
+        let Executor { graph, site, workspace, observer, .. } = *self.executor;
+        let mut unseen_cache = None;
         for mut flight in std::mem::take(&mut self.flights) {
-            let (failed, owed): (Share, Share) =
-                self.owed(&flight.share).into_iter().partition(|(node, _)| flight.has_failed_at(&graph[*node].output));
-            failures.extend(
-                failed.iter().map(|(node, _)| {
-                    (*node, format!("{} ended with an error{}", flight.describe(), flight.log_tail()))
-                }),
-            );
+            let (mut owed, task) = (self.owed(&flight.share), flight.describe());
+            owed.retain(|(node, _)| {
+                let failure = flight.failure_at(&graph[*node].output);
+                failures.extend(failure.iter().map(|lines| (*node, format!("{task} ended with an error{lines}"))));
+                failure.is_none()
+            });
             if owed.is_empty() {
                 continue;
             }
-            let tries = owed
-                .iter()
-                .flat_map(|(node, step)| {
-                    step.groups.iter().filter_map(|&group| self.attempts.get(&(*node, step.phase, group)))
-                })
-                .max();
-            match flight.verdict(queue, Duration::from_secs(site.settle_seconds)) {
-                Verdict::MayDeliver => self.flights.push(flight),
-                Verdict::CacheUnseen => anyhow::bail!(
-                    "{} failed without leaving a log, so its node cannot see or write the cache at {}\n  help: put the cache on a file system that the nodes share, with `--cache DIR`",
-                    flight.describe(),
-                    self.executor.workspace.cache.root().display()
-                ),
-                Verdict::Lost(state) if tries.is_some_and(|&tries| tries > site.retries) => {
-                    let help = "if it ran out of time or memory, raise those in the site file; the same command goes on from the finished parts";
-                    let error = format!(
-                        "{} ended as {state}, after {} retries{}\n  help: {help}",
-                        flight.describe(),
-                        site.retries,
-                        flight.log_tail()
-                    );
-                    failures.extend(owed.iter().map(|(node, _)| (*node, error.clone())));
+            let (state, help) = match flight.verdict(queue, Duration::from_secs(site.settle_seconds)) {
+                Verdict::MayDeliver => {
+                    self.flights.push(flight);
+                    continue;
                 }
-                Verdict::Lost(state) => {
-                    (self.executor.observer)(Event::Note(&format!(
-                        "{} ended as {state}; submitting it again",
-                        flight.describe()
-                    )));
-                    retries.entry(flight.job).or_default().push(owed);
+                Verdict::Lost(state) => (state, LOST_HELP),
+                // Where other tasks have delivered, one node is at fault, and the next try may land on another.
+                Verdict::LeftNoLog if self.has_delivered => ("FAILED without a log".into(), CACHE_HELP),
+                Verdict::LeftNoLog => {
+                    unseen_cache = Some(task);
+                    continue;
                 }
+            };
+            if owed.iter().any(|(node, step)| self.is_exhausted(*node, step)) {
+                let (tries, lines) = (site.retries + 1, flight.log_tail());
+                let error = format!("{task} ended as {state}, on try {tries} of {tries}{lines}\n  help: {help}");
+                failures.extend(owed.iter().map(|(node, _)| (*node, error.clone())));
+            } else {
+                observer(Event::Note(&format!("{task} ended as {state}; submitting it again")));
+                retries.entry(flight.job).or_default().push(owed);
             }
+        }
+        // Only now is every live flight back in the list, from which it will be cancelled.
+        if let Some(task) = unseen_cache {
+            let cache = workspace.cache.root().display();
+            bail!(
+                "{task} failed without leaving a log, so its node cannot see or write the cache at {cache}\n  help: {CACHE_HELP}"
+            );
         }
         failures.into_iter().for_each(|(node, error)| self.retire(node, Some(error)));
         let still_owed =
@@ -238,77 +285,12 @@ impl Scheduler<'_, '_> {
         Ok(retries.into_values().map(still_owed).collect())
     }
 
-    /// Arrays for the pending groups that no flight covers.
-    fn new_arrays(&self) -> Vec<Vec<Share>> {
-        let mut arrays: BTreeMap<&str, Vec<Share>> = BTreeMap::new();
-        for (&number, active) in &self.active {
-            let (Some(Step { phase, groups }), node) = (&active.claim.pending, &self.executor.graph[number]) else {
-                continue;
-            };
-            let in_flight: Vec<_> = self
-                .flights
-                .iter()
-                .flat_map(|flight| &flight.share)
-                .filter(|(node, step)| *node == number && step.phase == *phase)
-                .collect();
-            let groups: Vec<usize> = groups
-                .iter()
-                .copied()
-                .filter(|group| !in_flight.iter().any(|(_, step)| step.groups.contains(group)))
-                .collect();
-            let name = node.task.name();
-            let tasks =
-                arrays.entry(if SHARED_STAGES.contains(&name) { name } else { &node.output.artifact }).or_default();
-            for (index, span) in split_evenly(groups.len(), groups.len().min(self.executor.site.jobs)).enumerate() {
-                tasks.resize_with(tasks.len().max(index + 1), Share::new);
-                tasks[index].push((number, Step { phase: *phase, groups: groups[span].to_vec() }));
-            }
-        }
-        arrays.into_values().collect()
-    }
-
-    fn submit(&mut self, tasks: Vec<Share>) -> Result<()> {
-        let Executor { graph, site, workspace, .. } = *self.executor;
-        for tasks in tasks.chunks(self.max_array_size.unwrap_or(1)) {
-            let assign = |(node, step): &(usize, Step)| {
-                let node = &graph[*node];
-                let resident = site.memory().map(|budget| node.cost.resident(Some(budget), 256));
-                Assignment { task: node.task.clone(), output: node.output.clone(), step: step.clone(), resident }
-            };
-            let order = Order {
-                version: order::VERSION.into(),
-                cache: workspace.cache.root().to_owned(),
-                settle_seconds: site.settle_seconds,
-                tasks: tasks.iter().map(|share| share.iter().map(assign).collect()).collect(),
-            };
-            let (folder, name) = OrderFolder::create(&workspace.cache, &order)?;
-            let job = commands::submit(
-                &name,
-                &folder.script(),
-                tasks.len(),
-                &site.sbatch_options(order.tasks[0][0].task.name()),
-            )?;
-            for (index, share) in tasks.iter().enumerate() {
-                for (node, step) in share {
-                    step.groups
-                        .iter()
-                        .for_each(|&group| *self.attempts.entry((*node, step.phase, group)).or_default() += 1);
-                }
-                self.flights.push(Flight::new(job.clone(), index, folder.clone(), share.clone()));
-            }
-        }
-        Ok(())
-    }
-
-    /// Cancels those of our own tasks that `chosen` picks, by their ids.
-    fn cancel(&mut self, chosen: impl Fn(&Flight) -> bool) {
-        let tasks: Vec<String> =
-            self.flights.extract_if(.., |flight| chosen(flight)).map(|flight| flight.id()).collect();
-        if let Err(error) = commands::cancel(&tasks) {
-            (self.executor.observer)(Event::Warning(&format!(
-                "these tasks may still run: {}; {error:#}",
-                tasks.join(" ")
-            )));
+    /// Fails the nodes whose parts were delivered on every try, and lost again each time.
+    fn fail_exhausted(&mut self) {
+        let is_exhausted = |node: &usize| self.uncovered(*node).is_some_and(|step| self.is_exhausted(*node, &step));
+        for node in self.active.keys().copied().filter(is_exhausted).collect::<Vec<_>>() {
+            let error = "its files were damaged or removed after every try\n  help: check the cache's disk, or raise `retries` in the site file";
+            self.retire(node, Some(error.into()));
         }
     }
 }

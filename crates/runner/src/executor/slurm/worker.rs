@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::order::{Assignment, OrderFolder};
 use crate::cache::{Cache, part_name};
-use crate::files::{names_in, write_whole};
+use crate::files::names_in;
 use crate::progress::{Event, Observer};
-use crate::stages::{Job, Step, Workspace};
+use crate::stages::{Job, Workspace};
 
 /// Does task `index` of the order in `folder`. This is what `ivlab worker` runs inside a Slurm job; a program that
 /// submits to Slurm through this crate must answer the arguments `worker FOLDER INDEX --threads N` with it.
@@ -18,14 +18,14 @@ pub fn run_worker(folder: &Path, index: usize, observer: Observer<'_>) -> Result
     let fail = |stage, error: &anyhow::Error| {
         observer(Event::Note(&format!("error: {error:#}")));
         // On a full disk the mark may not be written; the task is then retried, and its log shown in the end.
-        let _ = write_whole(&folder.failure_mark(index, stage), |_| Ok(()));
+        let _ = folder.mark_failure(index, stage);
     };
     let order = folder.read().inspect_err(|error| fail(None, error))?;
     let workspace = Workspace::new(Cache::new(&order.cache)?);
     let mut failures = 0;
     for assignment in order.tasks.get(index).context("the order has no such task")? {
-        let Step { phase, groups } = &assignment.step;
-        observer(Event::Note(&format!("{}: {phase:?}, groups {groups:?}", assignment.output.artifact)));
+        let Assignment { output, step, .. } = assignment;
+        observer(Event::Note(&format!("{}, groups {:?}, in {}", assignment.title(), step.groups, output.artifact)));
         if let Err(error) = run(&workspace, assignment, Duration::from_secs(order.settle_seconds)) {
             fail(Some(&assignment.output), &error);
             failures += 1;
@@ -36,12 +36,16 @@ pub fn run_worker(folder: &Path, index: usize, observer: Observer<'_>) -> Result
 }
 
 fn run(workspace: &Workspace, assignment: &Assignment, settle: Duration) -> Result<()> {
-    let Assignment { task, output, step, resident } = assignment;
+    let Assignment { task, output, step, resident, probes } = assignment;
     ensure!(
         task.output() == *output,
         "this worker computes `{}` differently from the ivlab that submitted it\n  help: give the nodes the same ivlab as the machine that submits",
         task.name()
     );
+    // Otherwise the cache would remember sound recordings as unreadable.
+    if let Some(path) = probes.iter().find(|path| !path.exists()) {
+        bail!("this node cannot see {}\n  help: put the corpus on a file system that all nodes share", path.display());
+    }
     let (work, folder, start) = (task.work(), workspace.cache.folder(output), Instant::now());
     let is_visible = |input: &crate::cache::Output| {
         let names = names_in(&workspace.cache.folder(input));

@@ -1,0 +1,127 @@
+//! What the cache reuses, and what cannot change a result.
+
+use crate::lab::{Lab, Printed, computed, skip, wav};
+
+const EVERY_STAGE: &str = r#"
+ubm = { covariance = "full", full_iterations = 1 }
+ivector.update_residual = true
+calibration.folds = 1
+systems.plda = { calibrate = true, normalization = { kind = "s" } }
+systems.gmm.backend.kind = "gmm-ubm"
+"#;
+
+#[test]
+fn a_warm_run_computes_nothing_and_a_new_dimension_keeps_the_statistics() {
+    let lab = Lab::new();
+    let cold = lab.eval("tiny.toml");
+    assert_eq!(computed(&cold).join(" "), "features ubm stats tv extract backend features extract scores");
+    let scores = lab.read("out/scores/plda.txt");
+    assert!(computed(&lab.eval("tiny.toml")).is_empty());
+    assert_eq!(lab.read("out/scores/plda.txt"), scores);
+
+    lab.ok("plan tiny.toml --data corpus --set ivector.dim=6").says(&["ivector.dim: 8 → 6", "Stages to run: 5 of 9"]);
+    assert_eq!(computed(&lab.eval("tiny.toml --set ivector.dim=6")).join(" "), "tv extract backend extract scores");
+}
+
+#[test]
+fn only_content_decides_a_hit() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    let reordered = lab.read("tiny.toml").replace("dim = 8, iterations = 3", "iterations = 3, dim = 8");
+    lab.write("same.toml", format!("# A remark.\nseed = 1\n{reordered}"));
+    lab.edit("corpus/train/wav.scp", |table| crate::lab::lines(table.lines().rev()));
+    std::fs::rename(lab.path("corpus"), lab.path("moved")).unwrap();
+    assert!(lab.misses("same.toml --data moved --set ubm.full_iterations=9").is_empty());
+    std::fs::rename(lab.path("moved"), lab.path("corpus")).unwrap();
+
+    // The size stays, and so does the time, as with `cp -p`.
+    let change = |id: &str| {
+        let (path, mut bytes) = (lab.path(&wav(id)), lab.bytes(&wav(id)));
+        let time = path.metadata().unwrap().modified().unwrap();
+        bytes[5000] ^= 1;
+        lab.write(&wav(id), bytes);
+        std::fs::File::options().write(true).open(path).unwrap().set_modified(time).unwrap();
+    };
+    // Digests are remembered only for files that have been still for two seconds.
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+    assert!(computed(&lab.eval("tiny.toml")).is_empty());
+    change("test003-s1-r0");
+    assert_eq!(computed(&lab.eval("tiny.toml")), ["features", "extract", "scores"]);
+    change("train003-s1-r0");
+    assert_eq!(computed(&lab.eval("tiny.toml")).len(), 8);
+}
+
+#[test]
+fn threads_and_memory_change_no_bit() {
+    let lab = Lab::new();
+    lab.recipe(EVERY_STAGE);
+    let refusal = lab.refuses("recipe.toml --memory 1MB").says(&["the budget is 1.0 MB"]).err;
+    let least = refusal.split("`--memory ").nth(1).and_then(|rest| rest.split('`').next()).unwrap();
+    let options = ["--threads 1", "--threads 2", "--threads 5", &format!("--threads 2 --memory {least}")];
+    let scores = options.map(|options| {
+        assert!(lab.eval(&format!("recipe.toml {options}")).stages.iter().all(|stage| !stage.cached));
+        lab.remove("cache");
+        lab.read("out/scores/plda.txt") + &lab.read("out/scores/gmm.txt")
+    });
+    assert!(scores.iter().all(|other| *other == scores[0]));
+}
+
+#[test]
+fn every_artifact_opens_in_h5py() {
+    const SCRIPT: &str = r#"
+import sys, h5py
+def read(name, item):
+    dict(item.attrs)
+    if isinstance(item, h5py.Dataset):
+        item[()]
+for path in sys.argv[1:]:
+    with h5py.File(path) as file:
+        file.visititems(read)
+        print(file.attrs["kind"], file.attrs["format_version"], *(file["ids"].asstr()[:1] if "ids" in file else []))
+"#;
+    let lab = Lab::new();
+    if !lab.program("python3").args(["-c", "import h5py"]).output().is_ok_and(|output| output.status.success()) {
+        return skip("python3 has no h5py");
+    }
+    lab.recipe(EVERY_STAGE);
+    lab.eval("recipe.toml");
+    lab.ok("enroll --model out/model.h5 --speakers speakers.h5 --data corpus/test");
+    let files = lab.files("").into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "h5"));
+    let printed = Printed::success(&lab.program("python3").args(["-c", SCRIPT]).args(files).output().unwrap());
+    let printed = printed.says(&["features 1 test000-s0-r0", "stats 1 train0", "extract 1 test000-s0-r0"]);
+    printed.says(&["ubm 1", "scatter 1", "tv 1", "backend 1", "scores 1", "calibration 1", "model 1", "speakers 1"]);
+}
+
+#[test]
+fn a_damaged_artifact_is_computed_again() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    let scores = lab.read("out/scores/plda.txt");
+    for path in ["cache/stats", "cache/tv"].into_iter().flat_map(|stage| lab.files(stage)) {
+        let file = std::fs::File::options().write(true).open(path).unwrap();
+        file.set_len(file.metadata().unwrap().len() / 2).unwrap();
+    }
+    let results = lab.eval("tiny.toml");
+    assert_eq!(computed(&results), ["stats", "tv"]);
+    assert_eq!(lab.read("out/scores/plda.txt"), scores);
+}
+
+#[test]
+fn the_cache_is_listed_and_pruned_and_other_files_are_left() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    lab.write("cache/ubm/notes.txt", "mine");
+    lab.ok("cache").says(&["features", "ubm"]);
+    let size = |arguments: &str| -> u64 {
+        let entries = lab.ok(&format!("cache {arguments} --json")).json();
+        entries.as_array().unwrap().iter().map(|entry| entry["bytes"].as_u64().unwrap()).sum()
+    };
+    let full = size("list");
+    assert_eq!(size("prune --older-than 1"), 0);
+    let removed = size("prune --max-size 300KB");
+    assert!(removed > 0 && size("list") == full - removed && full - removed <= 300_000);
+    size("prune --all");
+    assert_eq!((size("list"), lab.read("cache/ubm/notes.txt").as_str()), (0, "mine"));
+    assert_eq!(computed(&lab.eval("tiny.toml")).len(), 9);
+    lab.fails("cache prune --all --cache corpus").says(&["not an ivlab cache"]);
+}

@@ -1,0 +1,112 @@
+//! Starting from features or embeddings, and leaving with them.
+
+use std::path::Path;
+
+use ivlab_corpus::archive;
+
+use crate::lab::{Lab, assert_same_scores, skip, trials, wav};
+
+#[test]
+fn exported_features_and_ivectors_give_the_scores_of_the_audio() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    let expected = lab.scores("plda");
+    for folder in ["corpus/train", "corpus/test"] {
+        lab.ok(&format!("export features --model out/model.h5 --data {folder} --out {folder}/feats.ark"));
+        lab.ok(&format!("export ivectors --model out/model.h5 --data {folder} --out {folder}/embeddings.npz"));
+    }
+    for (input, archive) in [("features", "feats.scp"), ("embeddings", "embeddings.npz")] {
+        lab.eval(&format!("tiny.toml --set data.input={input}"));
+        assert_same_scores(&lab.scores("plda"), &expected);
+        let scored = lab.ok(&format!("score --model out/model.h5 --trials corpus/test/trials corpus/test/{archive}"));
+        assert_same_scores(&trials(&scored.out), &expected);
+        lab.fails(&format!("verify --model out/model.h5 {0} {0}", wav("test000-s0-r0"))).says(&[input]);
+    }
+}
+
+#[test]
+fn extract_gives_the_same_vectors_in_every_form() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    let extract = format!("extract --model out/model.h5 {} {}", wav("test000-s0-r0"), wav("test001-s0-r0"));
+    lab.write("text.ark", lab.ok(&extract).out);
+    let listed = lab.ok(&format!("{extract} --json")).json();
+    for name in ["binary.ark", "numpy.npz"] {
+        lab.ok(&format!("{extract} --out {name}"));
+    }
+    for name in ["text.ark", "binary.ark", "numpy.npz"] {
+        let (id, vector) = archive::read_all(lab.path(name)).unwrap().remove(1);
+        let expected: Vec<f32> = serde_json::from_value(listed[1]["vector"].clone()).unwrap();
+        assert_eq!((id.as_str(), vector.into_vec()), ("test001-s0-r0", expected));
+    }
+}
+
+#[test]
+fn an_exported_plda_imports_to_the_same_scores() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml --set systems.plda.backend.rescale=true");
+    lab.ok("export plda --model out/model.h5 --out plda");
+    lab.ok("export ivectors --model out/model.h5 --data corpus/test --transformed --out vectors.ark");
+    lab.ok("import --kaldi-plda plda --out imported.h5");
+    lab.fails("import --kaldi-plda plda --out imported.h5").says(&["--overwrite"]);
+    let scored = lab.ok("score --model imported.h5 --trials corpus/test/trials vectors.ark").out;
+    assert_same_scores(&trials(&scored), &lab.scores("plda"));
+    lab.write("strangers", "test000-s0-r0 nobody\n");
+    lab.fails("score --model imported.h5 --trials strangers vectors.ark").says(&["nobody"]);
+}
+
+#[test]
+fn the_builtin_for_embeddings_is_sound_with_twenty_speakers() {
+    let [from_ark, from_npz] = ["embeddings.ark", "embeddings.npz"].map(|archive| {
+        let lab = Lab::with_embeddings(archive, |_, _| {});
+        let results = lab.eval("embeddings");
+        let primary = results.systems.iter().find(|system| system.name == results.primary).unwrap();
+        assert!(primary.eer < 0.06 && results.systems.len() >= 4, "{}", primary.eer);
+        lab.scores(&results.primary)
+    });
+    assert_same_scores(&from_ark, &from_npz);
+}
+
+#[test]
+fn a_nan_embedding_is_left_out_of_training_and_is_an_error_in_a_trial() {
+    const MARK: f32 = 12_345.678;
+    let with_nan = |poisoned: &str, folder: &str| {
+        let lab = Lab::with_embeddings("embeddings.ark", |id, vector| {
+            vector[0] = if id == poisoned { MARK } else { vector[0] }
+        });
+        let (path, mark) = (format!("corpus/{folder}/embeddings.ark"), MARK.to_le_bytes());
+        let mut bytes = lab.bytes(&path);
+        let at = bytes.windows(4).position(|value| value == mark).unwrap();
+        bytes[at..at + 4].copy_from_slice(&f32::NAN.to_le_bytes());
+        lab.write(&path, bytes);
+        lab
+    };
+    let results = with_nan("train00-0", "train").eval("tiny.toml --set data.input=embeddings");
+    assert!(results.skipped[0].examples == ["train00-0"] && results.systems[0].eer < 0.15);
+    with_nan("test03-1", "test").refuses("tiny.toml --set data.input=embeddings").says(&["test03-1", "not finite"]);
+
+    let lab =
+        Lab::with_embeddings("embeddings.ark", |id, vector| vector.truncate(if id == "test03-1" { 20 } else { 24 }));
+    lab.refuses("tiny.toml --set data.input=embeddings").says(&["test03-1", "20 dimensions", "24 dimensions"]);
+}
+
+#[test]
+fn kaldis_plda_gives_kaldis_scores_and_refuses_another_dimension() {
+    let kaldi = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/formats/kaldi");
+    if !kaldi.is_dir() {
+        return skip("../shared/formats/kaldi is absent");
+    }
+    let lab = Lab::empty();
+    for name in ["libri.plda", "libri-ivectors.ark", "libri.scores", "vbx.plda", "vbx-xvectors.ark"] {
+        lab.write(name, std::fs::read(kaldi.join(name)).unwrap());
+    }
+    let expected = trials(&lab.read("libri.scores"));
+    lab.write("trials", crate::lab::lines(expected.iter().map(|trial| format!("{} {}", trial.enroll, trial.test))));
+    lab.ok("import --kaldi-plda libri.plda --out libri.h5");
+    assert_same_scores(&trials(&lab.ok("score --model libri.h5 --trials trials libri-ivectors.ark").out), &expected);
+
+    let ids = archive::index(lab.path("vbx-xvectors.ark")).unwrap();
+    lab.write("trials", format!("{} {}\n", ids[0].0, ids[1].0));
+    lab.ok("import --kaldi-plda vbx.plda --out vbx.h5");
+    lab.fails("score --model vbx.h5 --trials trials vbx-xvectors.ark").says(&["256 dimensions", "128 dimensions"]);
+}

@@ -1,0 +1,225 @@
+//! Every recipe key, and the stages that it makes miss the cache.
+
+use std::collections::BTreeSet;
+
+use toml::Value;
+
+use crate::lab::Lab;
+
+/// A recipe in which every key matters.
+const RECIPE: &str = r#"
+tasks = ["verification", "identification"]
+data.synthetic = {}
+augment.speeds = [1.1]
+ubm = { covariance = "full", full_iterations = 1, components = 4 }
+calibration.folds = 1
+front_ends.other.ivector.dim = 6
+
+[systems]
+plda.normalization = { kind = "adaptive-s", cohort = 30, top = 10 }
+gplda.backend.kind = "gplda"
+full.backend.kind = "full-plda"
+gmm.backend.kind = "gmm-ubm"
+super = { embedding = "supervector", backend.kind = "cosine" }
+spare.backend.kind = "cosine"
+fused.backend = { kind = "fusion", systems = ["plda", "gplda", "full", "gmm", "super"] }
+"#;
+
+/// The stages that miss, and the changes after each of which just those do.
+const CHANGES: &[(&str, &[&str])] = &[
+    (
+        "features ubm stats tv extract backend scores calibration",
+        &[
+            "seed=2",
+            "seeds=[2]",
+            "groups=3",
+            "data.input=features --set augment.speeds=[]",
+            "data.channel=0",
+            "augment.speeds=[0.9]",
+            "augment.fraction=0.5",
+            "features.kind=log-mel",
+            "features.sample_rate=8000",
+            "features.frame_length_ms=20.0",
+            "features.frame_shift_ms=8.0",
+            "features.mel_bins=21",
+            "features.cepstra=11",
+            "features.low_frequency=50.0",
+            "features.high_frequency=7000.0",
+            "features.use_energy=false",
+            "features.preemphasis=0.9",
+            "features.lifter=0.0",
+            "features.window=hamming",
+            "features.snip_edges=true",
+            "features.dither=0.0",
+            "features.vad.enabled=false",
+            "features.vad.threshold=5.0",
+            "features.vad.mean_scale=0.4",
+            "features.vad.context=2",
+            "features.vad.proportion=0.5",
+        ],
+    ),
+    (
+        "ubm stats tv extract backend scores calibration",
+        &[
+            "data.train_speakers=14",
+            "data.train_fraction=0.75",
+            "features.deltas=2",
+            "features.delta_window=2",
+            "features.normalization=warp",
+            "features.normalize_variance=true",
+            "features.normalization_window=200",
+            "ubm.components=8",
+            "ubm.covariance=diagonal",
+            "ubm.iterations=3",
+            "ubm.full_iterations=2",
+            "ubm.growth_iterations=3",
+            "ubm.growth_frames=500",
+            "ubm.variance_floor=0.02",
+            "ubm.min_posterior=0.01",
+            "ubm.preselect=2",
+            "calibration.held_out=0.5",
+            "calibration.folds=2",
+        ],
+    ),
+    ("scatter tv extract backend scores calibration", &["ivector.update_residual=true"]),
+    (
+        "tv extract backend scores calibration",
+        &[
+            "ivector.dim=7",
+            "ivector.iterations=2",
+            "ivector.minimum_divergence=false",
+            "systems.plda.front_end=other",
+            "sweep={'ivector.dim'=[7]}",
+            "ablations={small={'ivector.dim'=7}}",
+        ],
+    ),
+    ("extract backend scores calibration", &["systems.super.supervector_relevance=4.0"]),
+    ("extract scores calibration", &["data.test_seconds=0.5"]),
+    (
+        "backend scores calibration",
+        &[
+            "systems.plda.embedding=supervector",
+            "systems.plda.transforms=['center']",
+            "systems.plda.enrollment=average",
+            "systems.plda.backend.kind=cosine",
+            "systems.plda.backend.iterations=3",
+            "systems.plda.backend.rescale=true",
+            "systems.plda.backend.shrinkage=0.1",
+            "systems.plda.normalization.kind=z",
+            "systems.plda.normalization.cohort=20",
+            "systems.plda.normalization.top=5",
+            "systems.gplda.backend.rank=3",
+            "systems.gplda.backend.iterations=3",
+            "systems.gplda.backend.shrinkage=0.1",
+            "systems.full.backend.rank=3",
+            "systems.full.backend.channel_rank=2",
+            "systems.full.backend.iterations=3",
+            "systems.full.backend.shrinkage=0.1",
+            "systems.gmm.backend.top=2",
+            "systems.gmm.backend.map.relevance=4.0",
+            "systems.gmm.backend.map.means=false --set systems.gmm.backend.map.weights=true",
+            "systems.gmm.backend.map.variances=true",
+            "systems.gmm.backend.map.weights=true",
+        ],
+    ),
+    ("scores calibration", &["calibration.same_gender=false"]),
+    (
+        "scores",
+        &["data.trials={few='few'}", "identification.enrolled_fraction=0.5", "identification.enroll_recordings=1"],
+    ),
+    (
+        "calibration",
+        &["calibration.prior=0.1", "systems.plda.calibrate=true", "systems.fused.backend.systems=['plda','gmm']"],
+    ),
+    (
+        "",
+        &[
+            "description=other",
+            "primary=gplda",
+            "tasks=['verification']",
+            "conditions=['gender']",
+            "expect={'plda.eer'={max=0.5}}",
+            "expect_corpus=other",
+            "front_ends={unused={ubm={components=2}}}",
+            "systems.spare.enabled=false",
+            "identification.false_alarm_rate=0.1",
+            "metrics.operating_points=[0.05]",
+            "metrics.resamples=200",
+            "metrics.seed=3",
+            "data.root=corpus",
+            "data.missing_trials=skip",
+            "data.unusable_training=error",
+            // These matter only with features as input, a transform that adapts, and no `--data`.
+            "data.static_features=true",
+            "data.adaptation=train",
+            "data.synthetic.train_speakers=9",
+            "data.synthetic.test_speakers=9",
+            "data.synthetic.sessions=3",
+            "data.synthetic.recordings=3",
+            "data.synthetic.seconds=2.0",
+            "data.synthetic.seed=2",
+        ],
+    ),
+];
+
+/// The keys that a table accepts, optional ones included, as the complaint about a wrong one lists them.
+/// `None` for a table whose keys the user chooses.
+fn accepted(lab: &Lab, table: &str) -> Option<Vec<String>> {
+    let output = lab.command(&format!("plan recipe.toml --set {table}zzzz=1")).output().unwrap();
+    let complaint = String::from_utf8(output.stderr).unwrap();
+    let (_, help) = complaint.split_once("there is no such key")?.1.split_once("help:")?;
+    Some(help.split('`').skip(1).step_by(2).map(str::to_owned).collect())
+}
+
+fn keys_under(lab: &Lab, path: &str, value: Option<&Value>) -> Vec<String> {
+    let prefix = if path.is_empty() { String::new() } else { format!("{path}.") };
+    let names = value.and_then(Value::as_table).and_then(|table| match path {
+        "systems" => Some(table.keys().cloned().collect()),
+        _ => accepted(lab, &prefix),
+    });
+    let Some(names) = names else { return vec![path.to_owned()] };
+    let inner = |name: &String| keys_under(lab, &format!("{prefix}{name}"), value.and_then(|table| table.get(name)));
+    names.iter().flat_map(inner).collect()
+}
+
+/// Only a back end's keys differ between systems.
+fn general(key: &str) -> String {
+    match key.split('.').collect::<Vec<_>>()[..] {
+        ["systems", _, name] => format!("systems.*.{name}"),
+        _ => key.to_owned(),
+    }
+}
+
+#[test]
+fn no_key_is_without_a_case() {
+    let lab = Lab::empty();
+    lab.recipe(RECIPE);
+    let resolved: Value = toml::from_str(&lab.ok("recipes recipe.toml --resolved").out).unwrap();
+    let keys: BTreeSet<String> = keys_under(&lab, "", Some(&resolved)).iter().map(|key| general(key)).collect();
+    let changes = CHANGES.iter().flat_map(|(_, changes)| *changes);
+    let covered: BTreeSet<String> = changes.map(|change| general(change.split('=').next().unwrap())).collect();
+    assert!(keys.len() > 80, "{keys:?}");
+    // The first is no setting, and the second is a table whose own keys have cases.
+    assert_eq!(keys.difference(&covered).collect::<Vec<_>>(), ["extends", "systems.*.normalization"]);
+}
+
+#[test]
+fn each_key_makes_just_the_stages_that_it_affects_miss() {
+    let lab = Lab::new();
+    lab.recipe(RECIPE);
+    lab.filter("corpus/test/trials", "corpus/few", |line| line.starts_with("test000"));
+    for folder in ["train", "test"] {
+        lab.ok(&format!("export features --recipe tiny.toml --data corpus/{folder} --out corpus/{folder}/feats.ark"));
+    }
+    lab.eval("recipe.toml");
+    let mut wrong = Vec::new();
+    for (stages, changes) in CHANGES {
+        for change in *changes {
+            let missed = lab.misses(&format!("recipe.toml --data corpus --set {change}"));
+            if missed != stages.split_whitespace().map(str::to_owned).collect() {
+                wrong.push(format!("{change}: {missed:?}"));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}

@@ -1,0 +1,125 @@
+//! Sweeps, ablations, seeds, conditions and identification.
+
+use crate::lab::{Lab, computed, lines};
+
+#[test]
+fn a_study_runs_each_distinct_stage_once_and_each_variant_as_if_alone() {
+    let lab = Lab::new();
+    lab.recipe(
+        "[sweep]\n'ivector.dim' = [4, 8]\n'systems.plda.backend.kind' = ['cosine', 'two-cov']
+         [ablations.no-length-norm]\n'systems.plda.transforms' = ['center']",
+    );
+    let results = lab.eval("recipe.toml");
+    let count = |name: &str| computed(&results).iter().filter(|stage| **stage == name).count();
+    assert_eq!(["features", "ubm", "stats", "tv", "backend"].map(count), [2, 1, 1, 2, 5]);
+    assert_eq!(results.systems.len(), 6);
+
+    let difference = |variant: &str| {
+        let system = results.systems.iter().find(|system| system.variant == variant).unwrap();
+        let difference = system.difference.clone().unwrap().eer;
+        assert!((difference.value - (system.eer - results.systems[0].eer)).abs() < 1e-12);
+        (difference.interval.unwrap(), difference.real)
+    };
+    assert_eq!(difference("ivector.dim=8,systems.plda.backend.kind=two-cov"), ([0.0, 0.0], false));
+    assert_ne!(difference("no-length-norm").0, [0.0, 0.0]);
+
+    let swept = lab.read("out/scores/ivector.dim=4,systems.plda.backend.kind=cosine/plda.txt");
+    lab.eval("tiny.toml --cache alone --set ivector.dim=4 --set systems.plda.backend.kind=cosine");
+    assert_eq!(lab.read("out/scores/plda.txt"), swept);
+    assert_eq!(lab.files("out/scores").len(), 1, "the earlier run's scores must go");
+}
+
+#[test]
+fn seeds_and_amounts_of_data_can_vary() {
+    let lab = Lab::new();
+    lab.recipe("seeds = [1, 2, 3]\nablations.less.data = { train_speakers = 8, test_seconds = 0.3 }");
+    let results = lab.eval("recipe.toml");
+    assert_eq!(results.variants.len(), 6);
+    let repeats = results.systems.iter().filter(|system| system.variant.starts_with("base"));
+    let (mean, spread) = (repeats.map(|system| system.eer / 3.0).sum::<f64>(), &results.systems[0].seed_spread);
+    assert!(spread.as_ref().is_some_and(|spread| spread.seeds == 3 && (spread.eer.mean - mean).abs() < 1e-12));
+    let scores = ["plda", "base@seed=2/plda", "less/plda"].map(|name| lab.scores(name)[0].score);
+    assert!(scores[0] != scores[1] && scores[0] != scores[2]);
+}
+
+#[test]
+fn a_variant_that_fails_is_reported_and_stops_no_other() {
+    let lab = Lab::new();
+    lab.recipe(
+        "[ablations]\nwide.'systems.plda.transforms' = [{ lda = 99 }]
+         huge.'ubm.components' = 8192\nsound.'ivector.dim' = 4",
+    );
+    lab.fails("eval recipe.toml --data corpus --out out").says(&["variant `wide` failed", "variant `huge` failed"]);
+    let results = lab.results();
+    assert_eq!(results.systems.iter().map(|system| &system.variant).collect::<Vec<_>>(), ["base", "sound"]);
+    assert_eq!(results.variants.iter().map(|one| one.error.is_some()).collect::<Vec<_>>(), [false, true, true, false]);
+    assert!(lab.read("out/report.html").contains("8192 components"));
+    lab.fails("plan recipe.toml --data corpus").says(&["variant `wide` cannot run", "recipe.toml:3"]);
+}
+
+#[test]
+fn a_bad_study_is_refused_before_any_work() {
+    let lab = Lab::new();
+    let many = format!("{:?}", (1..=40).collect::<Vec<_>>());
+    let cases: [(&str, &[&str]); 6] = [
+        ("[sweep]\n'ivector.dmi' = [4]", &["recipe.toml:3", "did you mean `dim`"]),
+        ("[sweep]\n'systems.pdla.calibrate' = [true]", &["did you mean `plda`"]),
+        ("[sweep]\n'ivector.dim' = []", &["recipe.toml:3", "at least one value"]),
+        (&format!("[sweep]\n'ivector.dim' = {many}\nseed = {many}"), &["1601 variants", "limit is 1000"]),
+        ("[ablations.nothing]", &["at least one change"]),
+        ("[ablations.Base]\nseed = 2", &["two variants are called"]),
+    ];
+    for (text, phrases) in cases {
+        lab.recipe(text);
+        lab.refuses("recipe.toml").says(phrases);
+        assert!(!lab.path("untrained").exists());
+    }
+}
+
+#[test]
+fn hostile_names_stay_text() {
+    let lab = Lab::new();
+    lab.recipe(
+        "systems.'../../<script>x'.backend.kind = 'cosine'
+         [ablations]\n'../../../up'.'ivector.dim' = 4\n'=SUM(1)_50%'.'ivector.dim' = 5",
+    );
+    let before = lab.files("").len();
+    lab.eval("recipe.toml");
+    assert_eq!(lab.files("").len(), before + lab.files("out").len() + lab.files("cache").len());
+    assert_eq!(lab.files("out/scores").len(), 6);
+    let (page, sheet) = (lab.read("out/report.html"), lab.read("out/tables/results.csv"));
+    assert!(page.contains("&lt;script&gt;x") && !page.contains("<script>x"));
+    assert!(sheet.contains("=SUM(") && sheet.split([',', '\n']).all(|cell| !cell.trim_matches('"').starts_with('=')));
+    assert!(lab.read("out/tables/results.tex").contains(r"\_50\%"));
+}
+
+#[test]
+fn a_conditions_figures_are_those_of_its_trials_alone() {
+    let lab = Lab::new();
+    let table = lab.read("corpus/test/utt2spk");
+    lab.write("corpus/test/utt2take", lines(table.lines().map(|line| format!("{} {}", &line[..13], &line[11..13]))));
+    let results = lab.eval("tiny.toml --set conditions=['gender','duration','utt2take']");
+    let conditions = &results.systems[0].conditions;
+    let labels = |at: usize| conditions[at].subsets.iter().map(|subset| subset.label.as_str()).collect::<Vec<_>>();
+    assert_eq!([labels(0), labels(1), labels(2)], [vec!["f", "m"], vec!["0 to 2 s"], vec!["r0", "r1"]]);
+
+    lab.filter("corpus/test/trials", "second", |line| line.split(' ').nth(1).unwrap().ends_with("r1"));
+    let alone = lab.ok("metrics --scores out/scores/plda.txt --trials second --json").json();
+    let subset = &conditions[2].subsets[1];
+    assert!((alone["eer"].as_f64().unwrap() - subset.eer.unwrap()).abs() < 1e-12 && alone["targets"] == subset.targets);
+
+    lab.remove("corpus/test/spk2gender");
+    let results = lab.eval("tiny.toml --set conditions=['gender']");
+    assert!(results.systems[0].conditions.is_empty() && results.warnings[0].contains("no figures by gender"));
+}
+
+#[test]
+fn identification_needs_no_trials_and_counts_strangers() {
+    let lab = Lab::with_embeddings("embeddings.ark", |_, _| {});
+    lab.remove("corpus/test/trials");
+    let results = lab.eval("tiny.toml --set data.input=embeddings --set tasks=['identification']");
+    let figures = &results.identification[0].figures;
+    assert_eq!((figures.speakers, figures.enrolled_probes, figures.unenrolled_probes), (15, 45, 30));
+    assert!(figures.top1 > 0.7 && figures.top5 >= figures.top1 && figures.dir.unwrap() <= figures.top1);
+    assert!(results.systems.is_empty());
+}

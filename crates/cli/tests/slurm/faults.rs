@@ -1,0 +1,70 @@
+//! Tasks, files and controllers that misbehave.
+
+use crate::rig::{Rig, files_under, wait_until};
+
+#[test]
+fn tasks_that_run_twice_do_no_harm() {
+    let rig = Rig::stand_in("jobs = 2");
+    rig.hook(r#"sh "$JOB_SCRIPT" & sh "$JOB_SCRIPT"; wait"#);
+    rig.start().succeeds();
+    wait_until(|| {
+        let is_running = |task: &std::path::PathBuf| std::fs::read_to_string(task).unwrap().contains("RUNNING");
+        !files_under(&rig.path("queue")).iter().any(is_running)
+    });
+
+    // And once more, long after their steps have passed.
+    for array in rig.arrays() {
+        let script = rig.cache().join("jobs").join(&array.name).join("job.sh");
+        let status = std::process::Command::new("sh").arg(script).env("SLURM_ARRAY_TASK_ID", "0").status().unwrap();
+        assert!(status.success(), "{array:?}");
+    }
+    let files = files_under(&rig.cache().join("jobs"));
+    assert!(!files.iter().any(|file| file.extension().is_some_and(|ending| ending == "failed")));
+    rig.assert_matches_local_run();
+}
+
+#[test]
+fn retries_are_bounded_and_the_error_shows_the_end_of_the_log() {
+    let rig = Rig::stand_in("jobs = 2\nretries = 1");
+    rig.hook(
+        r#"if during ubm.e-step-1 0; then
+            seq -f 'line %g' 100 >"$(dirname "$JOB_SCRIPT")/task-0.log"
+            exit 137
+        fi"#,
+    );
+    rig.start().fails_saying(&["stage `ubm train` failed", "try 2 of 2", "task-0.log\n  | line 89\n", "| line 100\n"]);
+    assert_eq!(rig.sizes("ubm.e-step-1"), [2, 1]);
+}
+
+#[test]
+fn files_that_appear_after_their_task_has_ended_are_waited_for() {
+    let rig = Rig::stand_in("jobs = 2\nsettle_seconds = 900");
+    rig.hook(r#"if during stats 0; then (hold; sh "$JOB_SCRIPT") & exit 0; fi"#);
+    let mut run = rig.start();
+    run.held_job();
+    let asked = rig.queue_requests();
+    run.wait_until(|| rig.queue_requests() >= asked + 2);
+    rig.open_gate();
+    run.succeeds();
+    assert_eq!(rig.sizes("stats"), [2]);
+    rig.assert_matches_local_run();
+}
+
+#[test]
+fn sums_that_are_cut_short_are_computed_again() {
+    let rig = Rig::stand_in("jobs = 2\nsettle_seconds = 5");
+    rig.hook(r#"if during tv.e-step-1 0 && once; then (cd "$CACHE"/tv/* && echo cut short >sums-0.000.h5); fi"#);
+    let said = rig.start().succeeds();
+    assert!(said.contains("sums-0.000.h5 was damaged"), "{said}");
+    assert_eq!(rig.sizes("tv.e-step-1"), [2, 1]);
+    rig.assert_matches_local_run();
+}
+
+#[test]
+fn a_busy_controller_is_asked_again() {
+    let rig = Rig::stand_in("jobs = 1");
+    rig.write("busy", "");
+    rig.start().succeeds();
+    assert!(!rig.path("busy").exists());
+    rig.assert_matches_local_run();
+}

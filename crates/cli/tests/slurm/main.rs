@@ -1,0 +1,11 @@
+//! The Slurm executor, through the real binary.
+//!
+//! `cluster` needs a Slurm, such as the one that `.ci/local-slurm.sh` starts. The rest use `scripts/stand-in.sh`.
+
+#![cfg(unix)]
+
+mod cluster;
+mod division;
+mod faults;
+mod rig;
+mod set_up;

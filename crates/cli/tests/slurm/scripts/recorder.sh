@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Stands in front of sbatch and squeue, real or not, and notes each call in the test's folder.
+set -eu
+command=${0##*/}
+PATH=${PATH#*:}
+name=
+for argument; do
+    case $argument in
+        --job-name=*) name=${argument#*=} ;;
+        --array=*) size=$((${argument##*-} + 1)) ;;
+    esac
+done
+echo "$command" >>"$RIG/calls"
+[[ -n $name ]] || exec "$command" "$@"
+
+options=("${@:1:$#-1}")
+export JOB_SCRIPT=${*: -1}
+script=$JOB_SCRIPT
+[[ ! -e $RIG/hook.sh ]] || script=$SCRIPTS/task.sh
+job=$(sbatch "${options[@]}" "$script")
+echo "$job $name $size ${options[*]}" >>"$RIG/submissions"
+echo "$job"
