@@ -286,5 +286,5 @@ pub(crate) fn computed(results: &Results) -> Vec<&str> {
 
 /// Says so where the test harness does not capture it.
 pub(crate) fn skip(why: &str) {
-    writeln!(std::io::stderr(), "skipped: {why}").unwrap();
+    let _ = writeln!(std::io::stderr(), "skipped: {why}");
 }

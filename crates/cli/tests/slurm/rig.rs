@@ -80,7 +80,7 @@ impl Rig {
             return Some(Self::new(site));
         }
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        writeln!(std::io::stderr(), "skipped: {test} needs SLURM_CONF and a Slurm; see .ci/local-slurm.sh").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped: {test} needs SLURM_CONF and a Slurm; see .ci/local-slurm.sh");
         None
     }
 
