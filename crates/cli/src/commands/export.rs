@@ -47,7 +47,7 @@ struct Features {
     /// Use this model's front end
     #[arg(long, value_name = "FILE", conflicts_with_all = ["recipe", "set"])]
     model: Option<PathBuf>,
-    /// Use this recipe's [features], with no training
+    /// Use this recipe's feature settings, with no training
     #[arg(long, default_value = "kaldi-baseline")]
     recipe: String,
     /// Change one recipe key; may be repeated
