@@ -3,6 +3,13 @@
 use crate::bootstrap::Resampled;
 use crate::results::{Dcf, Difference, Differences, SystemResult};
 
+/// Equivalent systems, such as PLDA with and without a lossless LDA, differ by less than this, and in a steady direction.
+const ROUNDING: f64 = 1e-9;
+
+fn beyond_rounding(difference: f64) -> f64 {
+    if difference.abs() < ROUNDING { 0.0 } else { difference }
+}
+
 /// What [`Evaluator::measure`](crate::Evaluator::measure) found. It holds no scores, so many can be kept.
 #[derive(Clone, Debug)]
 pub struct Measurement {
@@ -35,8 +42,9 @@ impl Measurement {
         let same_resamples = self.resamples_fingerprint == base.resamples_fingerprint;
         let paired = self.resampled.as_ref().zip(base.resampled.as_ref()).filter(|_| same_resamples);
         let difference = |value: f64, series: Option<(&Vec<f64>, &Vec<f64>)>| {
+            let value = beyond_rounding(value);
             let interval = paired.zip(series).and_then(|((ranks, _), (ours, theirs))| {
-                ranks.tail.interval(value, ours.iter().zip(theirs).map(|(ours, theirs)| ours - theirs))
+                ranks.tail.interval(value, ours.iter().zip(theirs).map(|(ours, theirs)| beyond_rounding(ours - theirs)))
             });
             Difference { value, interval, real: interval.is_some_and(|[low, high]| low > 0.0 || high < 0.0) }
         };

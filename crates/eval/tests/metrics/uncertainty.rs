@@ -107,6 +107,18 @@ fn pairing_finds_a_difference_that_the_separate_intervals_hide() {
 }
 
 #[test]
+fn a_difference_of_rounding_is_not_real() {
+    let sides = sides(40);
+    let (evaluator, [scores, _]) = (evaluator(&sides, &settings("")), two_systems(&sides, 0, [SEPARATION; 2]));
+    let base = evaluator.measure(&scores).unwrap();
+    let is_real = |gain: f64| {
+        let better = scores.iter().zip(&sides).map(|(score, [a, b])| if a == b { score + gain } else { *score });
+        evaluator.measure(&better.collect::<Vec<_>>()).unwrap().difference_from(&base).unwrap().cllr.real
+    };
+    assert_eq!([1e-11, 1e-3].map(is_real), [false, true]);
+}
+
+#[test]
 fn threads_trial_order_and_gaps_in_the_numbering_change_nothing() {
     let (sides, settings) = (sides(150), settings("resamples = 130"));
     let [scores, _] = two_systems(&sides, 0, [SEPARATION; 2]);
