@@ -6,7 +6,6 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::HashMap;
 use ivlab_numeric::random;
 use rand::RngExt;
 use rayon::prelude::*;
@@ -55,21 +54,8 @@ pub(crate) struct Resampled {
     pub(crate) min_dcf: Vec<Vec<f64>>,
 }
 
-/// Numbers the speakers that occur from 0, in the order of their ids, and returns how many there are.
-pub(crate) fn renumber(sides: &mut [Sides]) -> usize {
-    let mut numbers = HashMap::default();
-    for &id in sides.as_flattened() {
-        numbers.entry(id).or_insert(0);
-    }
-    let mut ids: Vec<u32> = numbers.keys().copied().collect();
-    ids.sort_unstable();
-    numbers.extend(ids.into_iter().zip(0u32..));
-    sides.as_flattened_mut().par_iter_mut().with_min_len(1 << 16).for_each(|id| *id = numbers[id]);
-    numbers.len()
-}
-
 impl Bootstrap {
-    /// `sides` are [`renumber`]ed.
+    /// `sides` number the speakers from 0, without gaps.
     pub(crate) fn new(mut sides: Vec<Sides>, speakers: usize, is_target: &[bool], resamples: usize, seed: u64) -> Self {
         for [a, b] in &mut sides {
             (*a, *b) = if a == b { (*a, speakers as u32) } else { ((*a).min(*b), (*a).max(*b)) };

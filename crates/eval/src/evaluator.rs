@@ -2,10 +2,11 @@
 
 use std::hash::BuildHasher;
 
-use crate::bootstrap::{self, Bootstrap, Resampled};
+use crate::bootstrap::{Bootstrap, Resampled};
 use crate::hull::{Hull, Rejected, mean_cost};
 use crate::ranking::Ranking;
 use crate::results::{ConditionResult, Curves, Dcf, SubsetResult, SystemResult};
+use crate::speakers::number_people;
 use crate::{Error, Measurement, Settings};
 
 /// The labels of one trial list, and what else is known of its trials.
@@ -62,14 +63,16 @@ impl Evaluator {
 
     /// Gives the speakers on the two sides of each trial, in one numbering, which may have gaps.
     ///
-    /// Figures then come with intervals, if at least five speakers have target trials.
+    /// Figures then come with intervals, if at least five speakers have target trials. If over a tenth of the target
+    /// trials have two different speakers, those that target trials join count as one.
     ///
     /// # Panics
     /// If there is not one pair for each trial.
     #[must_use]
     pub fn with_speakers(mut self, mut of_trial: Vec<[u32; 2]>) -> Self {
         assert_eq!(of_trial.len(), self.is_target.len(), "one pair of speakers for each trial");
-        let (speakers, Settings { resamples, seed, .. }) = (bootstrap::renumber(&mut of_trial), &self.settings);
+        let (speakers, Settings { resamples, seed, .. }) =
+            (number_people(&mut of_trial, &self.is_target), &self.settings);
         self.bootstrap =
             (*resamples > 0).then(|| Bootstrap::new(of_trial, speakers, &self.is_target, *resamples, *seed));
         self.speakers = Some(speakers);

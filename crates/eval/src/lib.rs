@@ -23,6 +23,7 @@ mod measurement;
 mod ranking;
 pub mod results;
 mod settings;
+mod speakers;
 
 pub use error::Error;
 pub use evaluator::Evaluator;

@@ -1,8 +1,9 @@
 //! The E-step's sums over one group of utterances.
 
 use std::borrow::Borrow;
+use std::ops::AddAssign;
 
-use ivlab_numeric::{Matrix, Write, multiply_parallel, packed};
+use ivlab_numeric::{Matrix, Real, Write, multiply_parallel, packed};
 use rayon::prelude::*;
 
 use crate::{Batch, Error, Extractor, Model};
@@ -56,8 +57,19 @@ impl SmallSums {
     }
 }
 
-pub(crate) fn add<T: Copy + Into<f64>>(sums: &mut [f64], values: &[T]) {
+pub(crate) fn add<Sum: AddAssign, T: Copy + Into<Sum>>(sums: &mut [Sum], values: &[T]) {
     sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += value.into());
+}
+
+fn clear<T: Real>(sums: &mut Matrix<T>) {
+    sums.as_mut_slice().par_chunks_mut(SPAN).for_each(|sums| sums.fill(T::default()));
+}
+
+/// Zeros to add to. A new page that is read before it is written faults twice, and the second fault stops every thread.
+pub(crate) fn written_zeros<T: Real>(rows: usize, cols: usize) -> Matrix<T> {
+    let mut zeros = Matrix::zeros(rows, cols);
+    clear(&mut zeros);
+    zeros
 }
 
 impl Accumulator {
@@ -65,8 +77,8 @@ impl Accumulator {
     pub fn new(model: &Model) -> Self {
         let (components, triangle_len) = (model.residual.components(), packed::len(model.dim()));
         Self {
-            weighted_moments: Matrix::zeros(components, triangle_len),
-            cross: Matrix::zeros(model.whitened.rows(), model.dim()),
+            weighted_moments: written_zeros(components, triangle_len),
+            cross: written_zeros(model.whitened.rows(), model.dim()),
             small: SmallSums::new(components, triangle_len),
             buffer: Matrix::default(),
         }
@@ -74,9 +86,8 @@ impl Accumulator {
 
     /// Returns to zero, keeping the memory for the next group.
     pub fn clear(&mut self) {
-        for sums in [&mut self.weighted_moments, &mut self.cross] {
-            sums.as_mut_slice().par_chunks_mut(SPAN).for_each(|sums| sums.fill(0.0));
-        }
+        clear(&mut self.weighted_moments);
+        clear(&mut self.cross);
         self.small = SmallSums::new(self.small.counts.len(), self.small.moments.len());
     }
 

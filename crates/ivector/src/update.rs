@@ -1,10 +1,12 @@
 //! The sums over all groups, and the M-step.
 
+use std::ops::AddAssign;
+
 use ivlab_numeric::linalg::Cholesky;
-use ivlab_numeric::{Covariances, Matrix, packed};
+use ivlab_numeric::{Covariances, Matrix, Real, packed};
 use rayon::prelude::*;
 
-use crate::accumulator::{SPAN, SmallSums, add};
+use crate::accumulator::{SPAN, SmallSums, add, written_zeros};
 use crate::{Accumulator, Error, Model, Settings};
 
 /// A component that saw fewer frames than this keeps its loadings, and one that saw fewer than D keeps its residual.
@@ -12,12 +14,20 @@ const LEAST_COUNT: f64 = 1e-3;
 /// A residual variance keeps at least this fraction of the variance about the UBM's mean.
 const RESIDUAL_FLOOR: f64 = 0.01;
 
-/// The E-step's sums over all groups, in double precision.
+/// The E-step's sums over all groups.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Totals {
-    weighted_moments: Matrix<f64>,
+    /// In single precision, which saves 0.7 GB at 2048 × 400. Its terms are positive definite, so nothing cancels,
+    /// and adding the groups rounds less than adding the utterances of one did.
+    weighted_moments: Matrix<f32>,
     cross: Matrix<f64>,
     small: SmallSums,
+}
+
+fn add_matrix<T: Real + From<f32> + AddAssign>(totals: &mut Matrix<T>, sums: &Matrix<f32>) {
+    assert_eq!((totals.rows(), totals.cols()), (sums.rows(), sums.cols()), "sums must belong to one model");
+    let spans = totals.as_mut_slice().par_chunks_mut(SPAN).zip(sums.as_slice().par_chunks(SPAN));
+    spans.for_each(|(totals, sums)| add(totals, sums));
 }
 
 impl Totals {
@@ -25,8 +35,8 @@ impl Totals {
     pub fn new(model: &Model) -> Self {
         let (components, triangle_len) = (model.residual.components(), packed::len(model.dim()));
         Self {
-            weighted_moments: Matrix::zeros(components, triangle_len),
-            cross: Matrix::zeros(model.whitened.rows(), model.dim()),
+            weighted_moments: written_zeros(components, triangle_len),
+            cross: written_zeros(model.whitened.rows(), model.dim()),
             small: SmallSums::new(components, triangle_len),
         }
     }
@@ -36,11 +46,8 @@ impl Totals {
     /// # Panics
     /// If they were shaped for another model.
     pub fn merge(&mut self, group: &Accumulator) {
-        for (totals, sums) in [(&mut self.weighted_moments, &group.weighted_moments), (&mut self.cross, &group.cross)] {
-            assert_eq!((totals.rows(), totals.cols()), (sums.rows(), sums.cols()), "sums must belong to one model");
-            let spans = totals.as_mut_slice().par_chunks_mut(SPAN).zip(sums.as_slice().par_chunks(SPAN));
-            spans.for_each(|(totals, sums)| add(totals, sums));
-        }
+        add_matrix(&mut self.weighted_moments, &group.weighted_moments);
+        add_matrix(&mut self.cross, &group.cross);
         self.small.merge(&group.small);
     }
 
@@ -100,7 +107,8 @@ impl Totals {
         let (values, count) = (model.residual.dim(), self.small.counts[component]);
         let mut residual = Covariances::zeros(1, values, model.residual.is_full());
         residual.row_mut(0).copy_from_slice(model.residual.rows().row(component));
-        let moments = Cholesky::new(&packed::unpack(self.weighted_moments.row(component), model.dim()));
+        let triangle: Vec<f64> = self.weighted_moments.row(component).iter().copied().map(f64::from).collect();
+        let moments = Cholesky::new(&packed::unpack(&triangle, model.dim()));
         let Some(moments) = moments.ok().filter(|_| count >= LEAST_COUNT) else {
             return Ok((model.block(component).cast(), residual));
         };

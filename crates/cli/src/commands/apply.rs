@@ -46,23 +46,21 @@ impl Extract {
             let voiceprint = model.encode(recording)?;
             Ok((model.embedding(&voiceprint, self.transformed)?, voiceprint.speech_seconds()))
         };
-        process(&utterances, (self.options.channel, model.sample_rate()), embed, |utterance, (vector, seconds)| {
+        let audio = (self.options.channel, model.sample_rate());
+        let written = self.inputs.export(&utterances, audio, embed, |utterance, key, (vector, seconds)| {
             let mut entry = json!({ "id": utterance.id, "speech_seconds": seconds });
             match &mut archive {
-                Some(archive) => archive.write_vector(&utterance.id, &vector)?,
+                Some(archive) => archive.write_vector(key, &vector)?,
                 None if self.json => entry["vector"] = json!(vector),
-                None => writeln!(
-                    out,
-                    "{}  [ {} ]",
-                    utterance.id,
-                    vector.iter().map(f32::to_string).collect::<Vec<_>>().join(" ")
-                )?,
+                None => {
+                    writeln!(out, "{key}  [ {} ]", vector.iter().map(f32::to_string).collect::<Vec<_>>().join(" "))?
+                }
             }
             listed.extend(self.json.then_some(entry));
             Ok(())
         })?;
         archive.map(ArchiveWriter::finish).transpose()?;
-        self.out.iter().for_each(|path| say(&format!("wrote {} vectors to {}", utterances.len(), path.display())));
+        self.out.iter().for_each(|path| say(&format!("wrote {written} vectors to {}", path.display())));
         if self.json { print_json(out, &listed) } else { Ok(()) }
     }
 }

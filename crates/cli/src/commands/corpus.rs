@@ -85,7 +85,7 @@ pub(crate) struct Import {
     /// The share of speakers for test/, when the source gives no split
     #[arg(long, value_name = "SHARE")]
     test_fraction: Option<f64>,
-    /// The share of speakers for dev/
+    /// The share of speakers for dev/; of the training speakers, when the source gives a split
     #[arg(long, value_name = "SHARE")]
     dev_fraction: Option<f64>,
     /// Replace a corpus or model that is already there

@@ -11,7 +11,7 @@ use ivlab_runner::{Model, Recording, Study};
 
 use super::Out;
 use super::apply::Extract;
-use super::inputs::{Inputs, process};
+use super::inputs::Inputs;
 use crate::progress::say;
 
 /// Write features, i-vectors or a PLDA for Kaldi or NumPy
@@ -91,11 +91,11 @@ impl Features {
             None => recording.features(study.features(), study.seed()),
         };
         let mut archive = ArchiveWriter::create(&self.out)?;
-        process(&utterances, (self.channel, rate), frames, |utterance, frames| {
-            Ok(archive.write_matrix(&utterance.id, &frames)?)
+        let written = self.inputs.export(&utterances, (self.channel, rate), frames, |_, key, frames| {
+            Ok(archive.write_matrix(key, &frames)?)
         })?;
         archive.finish()?;
-        say(&format!("wrote the features of {} recordings to {}", utterances.len(), self.out.display()));
+        say(&format!("wrote the features of {written} recordings to {}", self.out.display()));
         Ok(())
     }
 }

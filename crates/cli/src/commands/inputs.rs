@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use ivlab_corpus::audio::Channel;
-use ivlab_corpus::{DataFolder, Input, Source, Utterance, archive};
-use ivlab_runner::{Model, Recording, Voiceprint, for_each_recording};
+use ivlab_corpus::{DataFolder, Input, Source, Utterance, archive, lists};
+use ivlab_runner::{Model, Recording, Unusable, Voiceprint, for_each_recording};
 
 use crate::progress::{Progress, warn};
 
@@ -24,10 +24,35 @@ pub(super) struct ModelOptions {
 
 impl ModelOptions {
     pub(super) fn encode_file(&self, model: &Model, path: &Path) -> Result<Voiceprint> {
-        let recording = Recording::from_file(path, self.channel)?;
+        let name = path.display().to_string();
+        let recording = match &utterances_in(path, &name, model.input())?[..] {
+            [Utterance { source: Source::Matrix(location), .. }] => {
+                Recording::from_matrix(name, archive::MatrixReader::default().read(location)?)
+            }
+            [_] => Recording::from_file(path, self.channel)?,
+            several => {
+                bail!("{name} holds {} recordings\n  help: give a file with one, or use `ivlab score`", several.len())
+            }
+        };
         RateWarnings::new(model.sample_rate()).check(&recording);
         model.encode(&recording)
     }
+}
+
+/// The entries of an archive, or else the file itself as `id`.
+fn utterances_in(path: &Path, id: &str, input: Input) -> Result<Vec<Utterance>> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if ["ark", "scp", "npz"].contains(&extension.as_str()) {
+        return Ok(archive::index(path)?.into_iter().map(|(id, at)| Utterance::new(id, Source::Matrix(at))).collect());
+    }
+    // HTK's files go by many names.
+    let is_matrix = ["npy", "htk"].contains(&extension.as_str())
+        || input != Input::Audio && !lists::is_audio_name(&path.to_string_lossy());
+    let source = match is_matrix {
+        true => Source::Matrix(archive::Location::file(path)),
+        false => Source::Audio { path: path.into(), segment: None },
+    };
+    Ok(vec![Utterance::new(id, source)])
 }
 
 /// Says once for each rate that audio is resampled.
@@ -84,7 +109,10 @@ impl Inputs {
     /// or its whole path if that would not tell the files apart.
     pub(super) fn list(&self, input: Input) -> Result<(Vec<Utterance>, bool)> {
         if let Some(data) = &self.data {
-            let folder = DataFolder::read(data, self.root.clone().unwrap_or_else(|| data.join("..")), input)?;
+            // Not `data/..`, which would follow a link out of the corpus.
+            let whole = std::path::absolute(data)?;
+            let above = whole.file_name().and(whole.parent()).map_or_else(|| data.join(".."), Path::to_owned);
+            let folder = DataFolder::read(data, self.root.clone().unwrap_or(above), input)?;
             let has_commands =
                 folder.utterances.iter().any(|utterance| matches!(utterance.source, Source::Command { .. }));
             ensure!(
@@ -99,18 +127,51 @@ impl Inputs {
         let mut utterances = Vec::new();
         for path in &self.files {
             let id = path.file_stem().filter(|_| stems_differ).unwrap_or(path.as_os_str()).to_string_lossy();
-            match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-                "ark" | "scp" | "npz" => utterances
-                    .extend(archive::index(path)?.into_iter().map(|(id, at)| Utterance::new(id, Source::Matrix(at)))),
-                "npy" | "htk" => utterances.push(Utterance::new(id, Source::Matrix(archive::Location::file(path)))),
-                _ => utterances.push(Utterance::new(id, Source::Audio { path: path.clone(), segment: None })),
-            }
+            utterances.extend(utterances_in(path, &id, input)?);
         }
         let mut ids = HashSet::new();
         if let Some(repeated) = utterances.iter().find(|utterance| !ids.insert(&utterance.id)) {
-            anyhow::bail!("two recordings have the id `{}`\n  help: give each once", repeated.id);
+            bail!("two recordings have the id `{}`\n  help: give each once", repeated.id);
         }
         Ok((utterances, false))
+    }
+
+    /// As [`process`], but also gives `write` each recording's key in an archive. A data folder's unusable
+    /// recordings are named and left out, as in training. Returns how many were written.
+    pub(super) fn export<T: Send>(
+        &self,
+        utterances: &[Utterance],
+        audio: (Option<Channel>, Option<u32>),
+        work: impl Fn(&Recording) -> Result<T> + Sync,
+        mut write: impl FnMut(&Utterance, &str, T) -> Result<()> + Send,
+    ) -> Result<usize> {
+        let (is_folder, total, mut written) = (self.data.is_some(), utterances.len(), 0);
+        let tolerant_work = |recording: &Recording| match work(recording) {
+            Err(error) if !(is_folder && error.is::<Unusable>()) => Err(error),
+            outcome => Ok(outcome),
+        };
+        process(utterances, audio, tolerant_work, |utterance, outcome| {
+            let id = &utterance.id;
+            match outcome {
+                Ok(value) if is_folder => write(utterance, id, value)?,
+                // An archive's key can be neither an absolute path nor several words.
+                Ok(value) => write(utterance, &id.trim_start_matches('/').replace(char::is_whitespace, "_"), value)?,
+                Err(unusable) => {
+                    warn(&unusable.to_string());
+                    return Ok(());
+                }
+            }
+            written += 1;
+            Ok(())
+        })?;
+        ensure!(
+            written > 0 || total == 0,
+            "none of the {total} recordings can be used\n  help: see the warnings above"
+        );
+        if written < total {
+            warn(&format!("{} of {total} recordings cannot be used, and are left out", total - written));
+        }
+        Ok(written)
     }
 }
 

@@ -115,4 +115,35 @@ fn commands_run_only_when_allowed() {
     lab.eval("tiny.toml --allow-commands");
     assert!(lab.path("corpus/ran").exists());
     assert_same_scores(&lab.scores("plda"), &expected);
+
+    let plan = "tiny.toml --data corpus --allow-commands";
+    assert!(lab.misses(plan).is_empty());
+    lab.write(&wav("test000-s0-r0"), lab.bytes(&wav("test001-s0-r0")));
+    assert!(lab.misses(plan).contains("features"));
+}
+
+#[test]
+fn a_folder_is_exported_without_its_unusable_recordings_and_says_so() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    let silent = wav("train000-s0-r0");
+    lab.write(&silent, &unusable()[0].1);
+    for what in ["ivectors", "features"] {
+        let export = format!("export {what} --model out/model.h5 --out {what}.ark");
+        lab.ok(&format!("{export} --data corpus/train")).says(&["train000-s0-r0 is silent", "1 of 64 recordings"]);
+        assert_eq!(lab.read(&format!("{what}.scp")).lines().count(), 63);
+        lab.fails(&format!("{export} {silent}")).says(&["silent"]);
+    }
+}
+
+#[test]
+fn a_silent_recording_in_a_trial_of_dev_is_an_error() {
+    let lab = Lab::new();
+    lab.voices("corpus/other", 3, 2);
+    for table in ["wav.scp", "utt2spk", "trials"] {
+        let text = lab.read(&format!("corpus/other/test/{table}"));
+        lab.write(&format!("corpus/dev/{table}"), text.replace(" audio/", " other/audio/"));
+    }
+    lab.write("corpus/other/audio/test000/test000-s0-r0.wav", &unusable()[0].1);
+    lab.refuses("tiny.toml --set systems.plda.calibrate=true").says(&["of dev are silent, and trials need them"]);
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ivlab_corpus::archive;
 
-use crate::lab::{Lab, assert_same_scores, skip, trials, wav};
+use crate::lab::{Lab, Printed, assert_close, assert_same_scores, skip, trials, wav};
 
 #[test]
 fn exported_features_and_ivectors_give_the_scores_of_the_audio() {
@@ -16,7 +16,8 @@ fn exported_features_and_ivectors_give_the_scores_of_the_audio() {
         lab.ok(&format!("export ivectors --model out/model.h5 --data {folder} --out {folder}/embeddings.npz"));
     }
     for (input, archive) in [("features", "feats.scp"), ("embeddings", "embeddings.npz")] {
-        lab.eval(&format!("tiny.toml --set data.input={input}"));
+        let warnings = lab.eval(&format!("tiny.toml --set data.input={input}")).warnings;
+        assert_eq!(warnings.iter().any(|warning| warning.contains("[features] have no effect")), input == "features");
         assert_same_scores(&lab.scores("plda"), &expected);
         let scored = lab.ok(&format!("score --model out/model.h5 --trials corpus/test/trials corpus/test/{archive}"));
         assert_same_scores(&trials(&scored.out), &expected);
@@ -109,4 +110,50 @@ fn kaldis_plda_gives_kaldis_scores_and_refuses_another_dimension() {
     lab.write("trials", format!("{} {}\n", ids[0].0, ids[1].0));
     lab.ok("import --kaldi-plda vbx.plda --out vbx.h5");
     lab.fails("score --model vbx.h5 --trials trials vbx-xvectors.ark").says(&["256 dimensions", "128 dimensions"]);
+}
+
+#[test]
+fn files_of_one_name_with_blanks_get_keys_that_an_archive_can_hold() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    let paths = ["a/my call.wav", "b/my call.wav"].map(|name| {
+        lab.write(name, lab.bytes(&wav("test000-s0-r0")));
+        lab.path(name)
+    });
+    Printed::success(&lab.command("extract --model out/model.h5 --out both.npz").args(paths).output().unwrap());
+    assert!(archive::index(lab.path("both.npz")).unwrap()[1].0.ends_with("/b/my_call.wav"));
+}
+
+#[test]
+fn verify_takes_an_archive_of_one_recording() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    for folder in ["corpus/train", "corpus/test"] {
+        lab.ok(&format!("extract --model out/model.h5 --data {folder} --out {folder}/embeddings.ark"));
+    }
+    let trial = lab.scores("plda").remove(0);
+    for (id, archive) in [(&trial.enroll, "known.ark"), (&trial.test, "questioned.npz")] {
+        lab.ok(&format!("extract --model out/model.h5 {} --out {archive}", wav(id)));
+    }
+    lab.eval("tiny.toml --set data.input=embeddings");
+    assert_close(lab.verify("known.ark questioned.npz"), trial.score);
+    lab.fails("verify --model out/model.h5 known.ark corpus/test/embeddings.ark").says(&["holds 32 recordings"]);
+}
+
+#[test]
+fn utterances_that_an_extractor_skipped_are_a_warning() {
+    let lab = Lab::with_embeddings("embeddings.ark", |_, _| {});
+    lab.edit("corpus/train/utt2spk", |table| table + "train00-short train00\n");
+    let warnings = lab.eval("tiny.toml --set data.input=embeddings").warnings;
+    assert!(warnings[0].contains("1 of 121 lines") && warnings[0].contains("train00-short"), "{warnings:?}");
+}
+
+#[test]
+#[cfg(unix)]
+fn relative_paths_of_a_linked_folder_start_where_the_link_is() {
+    let lab = Lab::new();
+    std::fs::rename(lab.path("corpus/test"), lab.path("elsewhere")).unwrap();
+    std::os::unix::fs::symlink(lab.path("elsewhere"), lab.path("corpus/test")).unwrap();
+    lab.eval("tiny.toml");
+    assert_eq!(lab.ok("extract --model out/model.h5 --data corpus/test").out.lines().count(), 32);
 }

@@ -123,8 +123,10 @@ impl DataFolder {
         utterances.sort_unstable_by(|a, b| (&a.recording, &a.id).cmp(&(&b.recording, &b.id)));
 
         let mut folder = Self { path: dir.into(), utterances, labeled: dir.join("utt2spk").exists(), listing };
-        let speakers = folder.labels("utt2spk", Severity::Error, findings);
-        let sessions = folder.labels("utt2session", Severity::Warning, findings);
+        // Extractors of features and embeddings skip utterances that are too short, and leave utt2spk as it was.
+        let surplus = if input == Input::Audio { Severity::Error } else { Severity::Warning };
+        let speakers = folder.labels("utt2spk", Severity::Error, Some(surplus), findings);
+        let sessions = folder.labels("utt2session", Severity::Warning, None, findings);
         for (utterance, speaker) in folder.utterances.iter_mut().zip(speakers) {
             utterance.speaker = speaker.unwrap_or_else(|| utterance.id.clone());
         }
@@ -148,8 +150,14 @@ impl DataFolder {
     }
 
     /// Each utterance's value in a table of two ids, or nothing if that table cannot be used.
-    /// `severity` is that of an id which only one side has.
-    fn labels(&self, name: &str, severity: Severity, findings: &mut Findings) -> Vec<Option<String>> {
+    /// `missing` is the severity of an utterance that the table lacks, and `surplus` that of an id which only it has.
+    fn labels(
+        &self,
+        name: &str,
+        missing: Severity,
+        surplus: Option<Severity>,
+        findings: &mut Findings,
+    ) -> Vec<Option<String>> {
         let path = self.path.join(name);
         let Some(table) = path.exists().then(|| findings.keep(Table::of_ids(&path))).flatten() else { return vec![] };
         let ids: Vec<&str> = self.utterances.iter().map(|utterance| utterance.id.as_str()).collect();
@@ -172,13 +180,13 @@ impl DataFolder {
             Error::counting((0..ids.len()).filter(|&row| test(row)), ids.len(), &what, |e, row| e.example(ids[row]))
         };
         let remedy = "list the same ids in both; Kaldi's utils/fix_data_dir.sh drops those that are in only one";
-        findings.add(severity, count(&|row| matches[row].index().is_none(), "are not in").map(|e| e.help(remedy)));
+        findings.add(missing, count(&|row| matches[row].index().is_none(), "are not in").map(|e| e.help(remedy)));
         let loose = count(&|row| matches[row].is_loose(), "have another file extension, or `-` for `/`, in");
         findings.warn(loose, "they were matched; spell the ids alike to be rid of this warning");
-        if severity == Severity::Error {
+        if let Some(severity) = surplus {
             let unused = table.entries.iter().filter(|entry| !used.contains(entry.key.as_str()));
             let what = format!("lines name utterances that are not in {}", self.listing.display());
-            findings.error(table.counting(unused, &what), remedy);
+            findings.add(severity, table.counting(unused, &what).map(|error| error.help(remedy)));
         }
         matches.iter().map(|found| Some(values[keys[found.index()? as usize]].to_owned())).collect()
     }

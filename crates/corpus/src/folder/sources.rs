@@ -103,7 +103,10 @@ fn check_files(table: &Table, sources: &[(&Entry, Source)], root: &Path, finding
             "the columns are swapped: put the id first and the path second".into()
         }
         Some(entry) if Path::new(&entry.value).is_absolute() => "correct the paths, or remove those lines".into(),
-        Some(_) => format!("relative paths start from {}; `--set data.root=FOLDER` changes that", root.display()),
+        Some(_) => format!(
+            "relative paths start from {}; `--set data.root=FOLDER` changes that, or `--root` where a model is applied",
+            root.display()
+        ),
     };
     findings.error(table.counting(faulty, "lines name files that do not exist"), &remedy);
 }

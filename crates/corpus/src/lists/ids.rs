@@ -79,6 +79,6 @@ fn split_extension(id: &str) -> Option<(&str, &str)> {
 }
 
 /// Whether a file's name says that it holds audio.
-pub(crate) fn is_audio_name(name: &str) -> bool {
+pub fn is_audio_name(name: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, end)| AUDIO_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(end)))
 }

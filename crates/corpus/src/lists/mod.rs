@@ -14,8 +14,8 @@ mod text;
 mod trial_list;
 
 pub(crate) use cells::find_column;
-pub use ids::find_ids;
-pub(crate) use ids::{Match, is_audio_name, match_ids};
+pub(crate) use ids::{Match, match_ids};
+pub use ids::{find_ids, is_audio_name};
 pub(crate) use scores::repeated_trials;
 pub use scores::{Scores, read_scores};
 pub(crate) use tables::{Entry, Table, unquoted};

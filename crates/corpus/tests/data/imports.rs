@@ -47,6 +47,18 @@ fn an_import_is_a_sound_corpus_with_fair_trials() {
 }
 
 #[test]
+fn a_given_split_yields_dev_from_its_training_speakers() {
+    let (scratch, mut settings) = (Scratch::new(), Settings::default());
+    let mut recordings = recordings(&scratch);
+    for (number, recording) in recordings.iter_mut().enumerate() {
+        recording.split = Some(if number < 12 { Split::Test } else { Split::Train });
+    }
+    settings.dev_fraction = 0.4;
+    let summary = write_corpus(scratch.root(), recordings, &settings).unwrap();
+    assert_says(&summary, &["train/ 4 speakers", "dev/   3 speakers", "test/  3 speakers"]);
+}
+
+#[test]
 fn the_seed_alone_decides_the_split() {
     let trials = |seed, reverse: bool| {
         let (scratch, mut settings) = (Scratch::new(), Settings::default());

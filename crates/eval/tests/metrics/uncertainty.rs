@@ -119,6 +119,21 @@ fn a_difference_of_rounding_is_not_real() {
 }
 
 #[test]
+fn ids_that_target_trials_join_are_one_speaker_unless_the_labels_are_a_few_slips() {
+    let sides = sides(12);
+    let ([scores, _], settings) = (two_systems(&sides, 0, [SEPARATION; 2]), settings(""));
+    let measure = |ids: Vec<[u32; 2]>| {
+        let evaluator = Evaluator::new(sides.iter().map(|[a, b]| a == b).collect(), &settings).unwrap();
+        evaluator.with_speakers(ids).measure(&scores).unwrap().result("", "")
+    };
+    let recordings = sides.iter().zip(0..).map(|([a, b], trial)| [5 * a + trial % 5, 5 * b + (trial + 1) % 5]);
+    assert_eq!(measure(recordings.collect()), measure(sides.clone()));
+    let mut slipped = sides.clone();
+    slipped[0] = [0, 1];
+    assert_eq!(measure(slipped).speakers, Some(12));
+}
+
+#[test]
 fn threads_trial_order_and_gaps_in_the_numbering_change_nothing() {
     let (sides, settings) = (sides(150), settings("resamples = 130"));
     let [scores, _] = two_systems(&sides, 0, [SEPARATION; 2]);

@@ -56,6 +56,9 @@ pub(super) fn check(data: &Data, recipe: &Recipe) -> Result<(), Invalid> {
                 "`{condition}` has {labels} different values, and the limit is {MOST_LABELS}\n  help: group them in a coarser table"
             );
             Invalid::unless(labels <= MOST_LABELS, &["conditions"], too_many)?;
+            for enroll in data.enroll.iter().filter(|_| table_of(condition).starts_with("spk2")) {
+                enroll.folder.attribute(table_of(condition)).at(&["conditions"])?;
+            }
         }
     }
     Ok(())

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use ivlab_corpus::{Problem, Severity};
+use ivlab_corpus::{Input, Problem, Severity};
 use ivlab_eval::results::Skipped;
 
 use crate::graph::Reading;
-use crate::recipe::Policy;
+use crate::recipe::{Policy, Recipe};
 use crate::stages::{Audit, Fault, Item};
 
 const EXAMPLES: usize = 5;
@@ -15,6 +15,20 @@ pub(super) fn push_new<T: PartialEq>(list: &mut Vec<T>, value: T) {
     if !list.contains(&value) {
         list.push(value);
     }
+}
+
+/// The warning for feature settings that imported, finished frames never meet.
+pub(super) fn unused_feature_settings(recipe: &Recipe) -> Option<Problem> {
+    let are_set = recipe.enabled_systems().any(|(_, system)| {
+        let (features, mut defaults) =
+            (recipe.front_end(system.front_end.as_deref()).features, ivlab_features::Settings::default());
+        defaults.frame_shift_ms = features.frame_shift_ms;
+        features != defaults
+    });
+    let message = "feats.scp is used as it is, so the recipe's [features] have no effect\n  \
+                   help: if it holds static features, `--set data.static_features=true` applies VAD, deltas and normalisation";
+    (are_set && recipe.data.input == Input::Features && !recipe.data.static_features)
+        .then(|| Problem::new(Severity::Warning, message.to_owned()))
 }
 
 pub(super) type Row<'a> = (&'a Item, &'a Audit);

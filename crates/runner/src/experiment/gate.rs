@@ -87,11 +87,16 @@ fn rows_in_trials(executor: &Executor<'_>, plan: &VariantPlan, reading: &Reading
     for set in plan.trials.iter().map(|trials| &trials.set).chain(plan.gallery.iter().map(|gallery| &gallery.set)) {
         let set = executor.workspace.payloads.get(set)?;
         if name == "test" {
-            rows.extend(set.pairs.iter().map(|pair| pair[1]));
+            // `extend` would reserve room for every trial.
+            set.pairs.iter().for_each(|pair| _ = rows.insert(pair[1]));
         }
         if name == plan.data.enroll.as_ref().map_or("test", |enroll| enroll.name) {
             rows.extend(set.speakers.iter().flatten());
         }
+    }
+    for trials in plan.data.corpus.dev_trials.iter().filter(|_| name == "dev") {
+        trials.pairs.iter().for_each(|pair| _ = rows.insert(pair[1]));
+        rows.extend(trials.models.iter().flat_map(|model| &model.utterances));
     }
     Ok(rows)
 }

@@ -160,6 +160,7 @@ impl<'a> Experiment<'a> {
                 build_variant(&mut graph, workspace, variant, library.load(&variant.recipe)?).map_err(explain)?;
             conditions::check(&plan.data, &variant.recipe).map_err(explain)?;
             library.note(conditions::unmeasured(&plan.data, &variant.recipe));
+            library.note(findings::unused_feature_settings(&variant.recipe));
             self.check_memory(&graph, &plan).map(|()| plan)
         };
         let plans =

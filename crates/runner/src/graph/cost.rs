@@ -135,13 +135,10 @@ impl Sizes {
         )
     }
 
-    /// The extractor, one group's sums in f32, and the totals in f64.
+    /// The extractor, one group's sums, and the totals, whose part that is shaped like `T` is in f64.
     pub(super) fn tv(&self) -> Cost {
-        self.cost(
-            4.0 * self.extractor_bytes() + self.batch_bytes() + 3.0 * self.ubm_bytes(),
-            0.0,
-            4.0 * self.components * self.dim * self.ivector_dim,
-        )
+        let loadings = 4.0 * self.components * self.dim * self.ivector_dim;
+        self.cost(3.0 * self.extractor_bytes() + loadings + self.batch_bytes() + 3.0 * self.ubm_bytes(), 0.0, loadings)
     }
 
     pub(super) fn extract(&self, dim: usize) -> Cost {

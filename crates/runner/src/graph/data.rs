@@ -10,7 +10,7 @@ use ivlab_corpus::{Corpus, DataFolder, Input, Options, Problem, Severity, Source
 use ivlab_numeric::random;
 use rand::RngExt;
 
-use super::{Gallery, TrialPlan};
+use super::{Gallery, TrialPlan, commands};
 use crate::cache::{Payload, digest, digest_files};
 use crate::progress::{Observer, track};
 use crate::recipe::{Augment, Goal, Policy, Recipe};
@@ -190,8 +190,9 @@ impl<'a> Library<'a> {
         augment: &Augment,
         seed: u64,
     ) -> Result<Arc<Dataset>> {
-        let paths: IndexSet<&Path> =
-            folder.utterances.iter().filter_map(|utterance| file_of(&utterance.source)).collect();
+        let named = commands::named_files(folder);
+        let paths = folder.utterances.iter().filter_map(|utterance| file_of(&utterance.source));
+        let paths: IndexSet<&Path> = paths.chain(named.values().flatten().map(PathBuf::as_path)).collect();
         let owner = std::path::absolute(&folder.path)?;
         let files = digest_files(&self.workspace.cache, &owner, &paths.iter().copied().collect::<Vec<_>>())?;
 
@@ -200,7 +201,10 @@ impl<'a> Library<'a> {
             let file = file_of(&utterance.source).and_then(|path| paths.get_index_of(path)).map(|index| &files[index]);
             let (part, segment) = match &utterance.source {
                 Source::Audio { segment, .. } => (String::new(), *segment),
-                Source::Command { command, segment, .. } => (command.clone(), *segment),
+                Source::Command { command, segment, .. } => {
+                    let read = named[command.as_str()].iter().filter_map(|path| paths.get_index_of(path.as_path()));
+                    (digest(&(command, read.map(|index| &files[index].content).collect::<Vec<_>>())), *segment)
+                }
                 Source::Matrix(location) => (location.part(), None),
                 _ => bail!("this kind of source cannot be read"),
             };

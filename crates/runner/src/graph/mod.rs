@@ -1,5 +1,6 @@
 //! From a study and a corpus to one graph of stages, in which each distinct stage appears once.
 
+mod commands;
 mod cost;
 mod data;
 mod front;

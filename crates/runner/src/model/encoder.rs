@@ -75,17 +75,19 @@ impl Recording {
     }
 
     fn refuse(&self, fault: Fault) -> anyhow::Error {
-        match fault {
-            Fault::Unreadable(why) => anyhow!("{}: {why}", self.name),
-            Fault::NotFinite => anyhow!("{} is {}\n  help: check the tool that wrote it", self.name, fault.describe()),
-            fault => anyhow!(
-                "{} is {}\n  help: use a recording that holds speech, and check its channel",
-                self.name,
-                fault.describe()
-            ),
-        }
+        let help = match &fault {
+            Fault::Unreadable(why) => return anyhow!("{}: {why}", self.name),
+            Fault::NotFinite => "check the tool that wrote it",
+            _ => "use a recording that holds speech, and check its channel",
+        };
+        Unusable(format!("{} is {}\n  help: {help}", self.name, fault.describe())).into()
     }
 }
+
+/// The error for a recording that was read, but is silent, very short or not finite.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unusable(String);
 
 /// Reads utterances of a data folder in parallel, decoding each file once, and hands `collect` what `work` makes of
 /// each, in order. Commands among the sources are run.

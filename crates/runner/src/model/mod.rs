@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use encoder::Encoder;
-pub use encoder::{Recording, for_each_recording};
+pub use encoder::{Recording, Unusable, for_each_recording};
 use ivlab_corpus::Input;
 use ivlab_corpus::archive::KaldiPlda;
 use ivlab_corpus::audio::Channel;
