@@ -9,11 +9,11 @@ use ivlab_ivector::{Accumulator, Batch, Extractor, Model, Totals};
 use ivlab_numeric::{Matrix, random};
 use rayon::prelude::*;
 
-use crate::suite::Flops::{Double, Single, Uncounted};
+use crate::suite::Flops::{Single, Uncounted};
 use crate::suite::{Suite, Work};
 
 /// The utterances in one of the runner's batches.
-const UTTERANCES: usize = 192;
+const UTTERANCES: usize = 384;
 /// Ten seconds.
 const UTTERANCE_FRAMES: usize = 1000;
 /// The frames in one run of a kernel that works on frames.
@@ -98,7 +98,7 @@ pub(crate) fn total_variability(suite: &mut Suite, size: Size) {
     suite.add(
         "tv-m-step",
         size,
-        Work(size.components, "components", Double(per_component(size.m_step_flops()))),
+        Work(size.components, "components", Single(per_component(size.m_step_flops()))),
         || {
             let (totals, model) = (&*totals, extractor.model());
             seconds(|| totals.update(model, &settings, None).unwrap())

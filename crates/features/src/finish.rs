@@ -9,6 +9,9 @@ use pulp::{Arch, Simd, WithSimd};
 use crate::normalize::{LANES, Normalizer, Row};
 use crate::{Settings, StaticFeatures};
 
+/// Slopes that are summed together, in registers.
+const ROWS_AT_ONCE: usize = 16;
+
 pub(crate) fn finish(features: &StaticFeatures, settings: &Settings) -> Matrix<f32> {
     let frames = &features.frames;
     // Without a branch, because voicing is hard to predict.
@@ -86,15 +89,27 @@ fn copy(to: &mut [f32], from: &[f32], width: usize) {
 #[inline(always)]
 fn differentiate(strip: &[Row], window: usize, slopes: &mut [Row]) {
     let normalizer = (2 * (1..=window).map(|lag| lag * lag).sum::<usize>()) as f32;
-    let slopes = slopes.as_flattened_mut();
-    slopes.fill(0.0);
+    let (groups, rest) = slopes.as_chunks_mut::<ROWS_AT_ONCE>();
+    for (group, slopes) in groups.iter_mut().enumerate() {
+        *slopes = slopes_at(&strip[group * ROWS_AT_ONCE..], window, normalizer);
+    }
+    for (row, slope) in (groups.len() * ROWS_AT_ONCE..).zip(rest) {
+        [*slope] = slopes_at(&strip[row..], window, normalizer);
+    }
+}
+
+#[inline(always)]
+fn slopes_at<const ROWS: usize>(strip: &[Row], window: usize, normalizer: f32) -> [Row; ROWS] {
+    let mut slopes = [[0.0; LANES]; ROWS];
     for lag in 1..=window {
         let weight = lag as f32 / normalizer;
-        let (later, earlier) = (strip[window + lag..].as_flattened(), strip[window - lag..].as_flattened());
-        for ((slope, later), earlier) in slopes.iter_mut().zip(later).zip(earlier) {
+        let (later, earlier) = (&strip[window + lag..][..ROWS], &strip[window - lag..][..ROWS]);
+        let pairs = later.as_flattened().iter().zip(earlier.as_flattened());
+        for (slope, (later, earlier)) in slopes.as_flattened_mut().iter_mut().zip(pairs) {
             *slope += weight * (later - earlier);
         }
     }
+    slopes
 }
 
 #[cfg(test)]

@@ -87,7 +87,8 @@ impl Normalizer {
         }
         let (mut start, share) = (0, (self.width as f64).recip());
         for (index, &frame) in wanted.iter().enumerate() {
-            while start < self.window(frame).start {
+            let target = self.window(frame).start;
+            while start < target {
                 let (old, new) = (strip[start].map(f64::from), strip[start + self.width].map(f64::from));
                 sums = from_fn(|lane| sums[lane] + (new[lane] - old[lane]));
                 squares = from_fn(|lane| squares[lane] + (new[lane] * new[lane] - old[lane] * old[lane]));

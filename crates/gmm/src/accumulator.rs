@@ -1,6 +1,6 @@
 //! Statistics summed over many frames, and the EM update that they give.
 
-use ivlab_numeric::{Covariances, Matrix, packed, random};
+use ivlab_numeric::{AlignedRows, Covariances, Matrix, packed, random};
 use rand::RngExt;
 
 use crate::kernels::by_component;
@@ -70,9 +70,10 @@ impl Accumulator {
     }
 
     /// Moves sums of `[1, x, x²]` into the totals, centring them on each component's mean.
-    fn absorb(&mut self, aligner: &Aligner, sums: &mut Matrix<f32>) {
+    fn absorb(&mut self, aligner: &Aligner, sums: &mut AlignedRows) {
         let (dim, full) = (aligner.dim(), self.second_order.is_full());
-        for (component, sums) in sums.iter_rows_mut().enumerate() {
+        for component in 0..sums.rows() {
+ let sums = sums.row_mut(component);
             let count = f64::from(sums[0]);
             self.counts[component] += count;
             for (index, mean) in aligner.means.row(component).iter().enumerate() {

@@ -1,12 +1,13 @@
 //! Frame posteriors, and one utterance's Baum-Welch statistics.
 
+use std::borrow::Borrow;
 use std::f64::consts::TAU;
 
 use ivlab_numeric::linalg::Cholesky;
-use ivlab_numeric::{Matrix, Write, multiply};
+use ivlab_numeric::{AlignedRows, Matrix, Panels, Write, multiply};
 use pulp::Arch;
 
-use crate::kernels::{AddShares, Expand, Posteriors, Share, by_component, select_best};
+use crate::kernels::{AddShares, Expand, Posteriors, Share, TakeStatistics, by_component, select_best};
 use crate::{Pruning, Ubm};
 
 /// Frames in one product. A diagonal block stays in cache; a full one must give each component enough frames.
@@ -33,7 +34,7 @@ pub struct Aligner {
     /// `μ_c` measured from the centre. C × D.
     pub(crate) means: Matrix<f64>,
     /// `[1, x, x²]` times this gives each `log π_c + log N(x; μ_c, diag Σ_c)`. (2D + 1) × C.
-    natural: Matrix<f32>,
+    natural: Panels,
     /// Empty for a diagonal mixture.
     full: Vec<FullGaussian>,
     pruning: Pruning,
@@ -50,10 +51,10 @@ struct FullGaussian {
 /// The buffers for one block of frames.
 pub(crate) struct Block {
     pub(crate) frames: usize,
-    /// `[1, x, x², padding]` for each frame.
-    pub(crate) expanded: Matrix<f32>,
-    /// Log-densities, and then posteriors. Frames × C.
-    pub(crate) densities: Matrix<f32>,
+    /// `[1, x, x²]` for each frame.
+    pub(crate) expanded: AlignedRows,
+    /// Log-densities, and then, without pruning, posteriors. Frames × C.
+    pub(crate) densities: AlignedRows,
     /// The posteriors that survive pruning; unused when there is none.
     pub(crate) shares: Vec<Share>,
 }
@@ -81,7 +82,7 @@ impl Aligner {
             let peak = ubm.weights[component].ln() - 0.5 * (dim as f64 * TAU.ln() + factor.log_determinant());
             FullGaussian { whitener: factor.inverse_lower().transpose().cast(), peak: peak as f32 }
         });
-        Self { center, means, natural, full: full.collect(), pruning }
+        Self { center, means, natural: Panels::new(natural.view()), full: full.collect(), pruning }
     }
 
     /// C
@@ -99,18 +100,33 @@ impl Aligner {
     /// # Panics
     /// If the frames do not have D values each.
     pub fn statistics(&self, frames: &Matrix<f32>) -> Statistics {
-        let mut sums = self.zero_sums(1);
-        self.for_each_block(frames, |block| {
-            self.posteriors(block);
-            self.add_block(block, &mut sums);
-        });
-        let mut first_order = Matrix::zeros(self.components(), self.dim());
-        for ((centered, sums), means) in first_order.iter_rows_mut().zip(sums.iter_rows()).zip(self.means.iter_rows()) {
-            for ((centered, &sum), mean) in centered.iter_mut().zip(&sums[1..]).zip(means) {
-                *centered = (f64::from(sum) - f64::from(sums[0]) * mean) as f32;
-            }
+        let (counts, first_order) = self.statistics_of_each([frames].into_iter());
+        Statistics {
+            counts: counts.into_vec(),
+            first_order: Matrix::from_vec(self.components(), self.dim(), first_order.into_vec()),
         }
-        Statistics { counts: sums.iter_rows().map(|sums| sums[0]).collect(), first_order }
+    }
+
+    /// The [`Statistics`] of several utterances, one to a row: `N` (utterances × C) and `F` (utterances × C·D).
+    ///
+    /// # Panics
+    /// If the frames do not have D values each.
+    pub fn statistics_of_each(
+        &self,
+        utterances: impl ExactSizeIterator<Item = impl Borrow<Matrix<f32>>>,
+    ) -> (Matrix<f32>, Matrix<f32>) {
+        let (rows, widths) = (utterances.len(), [self.components(), self.components() * self.dim()]);
+        let [mut counts, mut first_order] = widths.map(|width| Vec::with_capacity(rows * width));
+        let (mut sums, mut block) = (self.zero_sums(1), self.empty_block(usize::MAX));
+        for frames in utterances {
+            self.fill_blocks(frames.borrow(), &mut block, |block| {
+                self.posteriors(block);
+                self.add_block(block, &mut sums);
+            });
+            let (sums, counts, first_order) = (&mut sums, &mut counts, &mut first_order);
+            Arch::new().dispatch(TakeStatistics { sums, means: &self.means, counts, first_order });
+        }
+        (Matrix::from_vec(rows, widths[0], counts), Matrix::from_vec(rows, widths[1], first_order))
     }
 
     /// `Σ_t log p(x_t)`.
@@ -124,42 +140,44 @@ impl Aligner {
     }
 
     /// Room for each component's sums of `[1, x]` (order 1) or `[1, x, x²]` (order 2).
-    pub(crate) fn zero_sums(&self, order: usize) -> Matrix<f32> {
-        Matrix::zeros(self.components(), (order * self.dim() + 1).next_multiple_of(LANES))
+    pub(crate) fn zero_sums(&self, order: usize) -> AlignedRows {
+        AlignedRows::zeros(self.components(), (order * self.dim() + 1).next_multiple_of(LANES))
+    }
+
+    fn empty_block(&self, most_frames: usize) -> Block {
+        let capacity = if self.full.is_empty() { DIAGONAL_BLOCK } else { FULL_BLOCK }.min(most_frames).max(1);
+        Block {
+            frames: 0,
+            expanded: AlignedRows::zeros(capacity, (2 * self.dim() + 1).next_multiple_of(LANES)),
+            densities: AlignedRows::zeros(capacity, self.components()),
+            shares: Vec::new(),
+        }
     }
 
     /// Visits the frames a block at a time, with the block's log-densities filled in.
-    pub(crate) fn for_each_block(&self, frames: &Matrix<f32>, mut visit: impl FnMut(&mut Block)) {
+    pub(crate) fn for_each_block(&self, frames: &Matrix<f32>, visit: impl FnMut(&mut Block)) {
+        self.fill_blocks(frames, &mut self.empty_block(frames.rows()), visit);
+    }
+
+    fn fill_blocks(&self, frames: &Matrix<f32>, block: &mut Block, mut visit: impl FnMut(&mut Block)) {
         assert_eq!(frames.cols(), self.dim(), "frames must have the mixture's dimension");
-        let width = self.natural.rows();
-        let capacity = if self.full.is_empty() { DIAGONAL_BLOCK } else { FULL_BLOCK }.min(frames.rows()).max(1);
-        let mut block = Block {
-            frames: 0,
-            expanded: Matrix::zeros(capacity, width.next_multiple_of(LANES)),
-            densities: Matrix::zeros(capacity, self.components()),
-            shares: Vec::new(),
-        };
-        for values in frames.as_slice().chunks(capacity * self.dim()) {
+        for values in frames.as_slice().chunks(block.expanded.rows() * self.dim()) {
             block.frames = values.len() / self.dim();
             Arch::new().dispatch(Expand { frames: values, center: &self.center, expanded: &mut block.expanded });
-            let densities = block.densities.view_mut().subrows_mut(0, block.frames);
-            multiply(
-                densities,
-                Write::Replace,
-                block.expanded.view().submatrix(0, 0, block.frames, width),
-                self.natural.view(),
-            );
+            let expanded = block.expanded.view().submatrix(0, 0, block.frames, 2 * self.dim() + 1);
+            self.natural.multiply(block.densities.view_mut().subrows_mut(0, block.frames), Write::Replace, expanded);
             if !self.full.is_empty() {
-                self.rescore_in_full(&mut block);
+                self.rescore_in_full(block);
             }
-            visit(&mut block);
+            visit(block);
         }
     }
 
     /// Replaces each frame's best diagonal log-densities by full-covariance ones, and the others by `−∞`.
     fn rescore_in_full(&self, block: &mut Block) {
         let (mut best, mut chosen) = (Vec::new(), Vec::new());
-        for (frame, row) in block.densities.iter_rows_mut().take(block.frames).enumerate() {
+        for frame in 0..block.frames {
+ let row = &mut block.densities.row_mut(frame)[..self.components()];
             select_best(row, self.pruning.preselect.max(1), &mut best);
             let share = |&(component, _): &(usize, f32)| Share {
                 frame: frame as u32,
@@ -174,13 +192,13 @@ impl Aligner {
             let whitened = self.weighted_offsets(&block.expanded, component, shares).dot(&gaussian.whitener);
             let distances = whitened.iter_rows().map(|row| faer::ColRef::from_slice(row).squared_norm_l2());
             for (share, distance) in shares.iter().zip(distances) {
-                block.densities[(share.frame as usize, component)] = gaussian.peak - 0.5 * distance;
+                block.densities.row_mut(share.frame as usize)[component] = gaussian.peak - 0.5 * distance;
             }
         }
     }
 
     /// `√γ·(x − μ_c)` for each of one component's shares.
-    pub(crate) fn weighted_offsets(&self, expanded: &Matrix<f32>, component: usize, shares: &[Share]) -> Matrix<f32> {
+    pub(crate) fn weighted_offsets(&self, expanded: &AlignedRows, component: usize, shares: &[Share]) -> Matrix<f32> {
         let mean: Vec<f32> = self.means.row(component).iter().map(|&value| value as f32).collect();
         let mut offsets = Matrix::zeros(shares.len(), self.dim());
         for (row, share) in offsets.iter_rows_mut().zip(shares) {
@@ -193,8 +211,8 @@ impl Aligner {
     /// Turns a block's log-densities into posteriors, and returns its log-likelihood.
     pub(crate) fn posteriors(&self, block: &mut Block) -> f64 {
         Arch::new().dispatch(Posteriors {
-            rows: &mut block.densities.as_mut_slice()[..block.frames * self.components()],
-            components: self.components(),
+            densities: &mut block.densities,
+ frames: block.frames,
             min_posterior: self.least_posterior(),
             shares: &mut block.shares,
         })
@@ -206,7 +224,7 @@ impl Aligner {
     }
 
     /// Adds a block's posterior-weighted frames to sums from [`Aligner::zero_sums`].
-    pub(crate) fn add_block(&self, block: &Block, sums: &mut Matrix<f32>) {
+    pub(crate) fn add_block(&self, block: &Block, sums: &mut AlignedRows) {
         if self.least_posterior() > 0.0 {
             Arch::new().dispatch(AddShares { shares: &block.shares, expanded: &block.expanded, sums });
         } else {

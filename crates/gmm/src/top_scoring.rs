@@ -77,8 +77,8 @@ impl TopScorer {
         // Here a share's `frame` is its slot, frame · top + rank, and its weight is a log-posterior.
         let (mut best, mut shares) = (Vec::new(), Vec::new());
         self.aligner.for_each_block(frames, |block| {
-            for row in block.densities.iter_rows().take(block.frames) {
-                select_best(row, self.top, &mut best);
+            for frame in 0..block.frames {
+                select_best(&block.densities.row(frame)[..self.ubm.components()], self.top, &mut best);
                 let peak = best[0].1;
                 let log_sum = best.iter().map(|(_, density)| (density - peak).exp()).sum::<f32>().ln();
                 for &(component, density) in &best {

@@ -1,33 +1,40 @@
-//! The E-step's sums over one group of utterances.
+//! The E-step's sums: over one group of utterances, and over all groups.
 
 use std::borrow::Borrow;
 use std::ops::AddAssign;
 
-use ivlab_numeric::{Matrix, Real, Write, multiply_parallel, packed};
+use ivlab_numeric::{Matrix, Write, multiply_wide, packed};
 use rayon::prelude::*;
 
+use crate::extractor::Parts;
 use crate::{Batch, Error, Extractor, Model};
 
-/// Values that one task clears or adds.
-pub(crate) const SPAN: usize = 1 << 16;
+/// Values that one task adds.
+const SPAN: usize = 1 << 16;
 
-/// Sums in single precision, of a group of at most some tens of thousands of utterances.
+/// The sums over one group of utterances.
 ///
-/// It is large (0.9 GB at 2048 × 400), so all threads share one. Groups are merged into [`Totals`](crate::Totals).
+/// It is large (0.9 GB at 2048 × 400), so all threads share one. Groups are merged into [`Totals`].
 #[derive(Clone, Debug)]
 pub struct Accumulator {
-    /// Each packed `Σ_s N_c(s)·E[wwᵀ]`. C × R(R + 1)/2.
-    pub(crate) weighted_moments: Matrix<f32>,
-    /// `Σ_s F(s)·E[w]ᵀ`, with `F` whitened. C·D × R.
-    pub(crate) cross: Matrix<f32>,
-    pub(crate) small: SmallSums,
+    pub(crate) sums: Sums,
     /// A batch's triangles, kept to save allocating them again.
     pub(crate) buffer: Matrix<f32>,
 }
 
-/// The sums that are cheap enough to keep in double precision throughout.
+/// The sums over all groups.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct SmallSums {
+pub struct Totals(pub(crate) Sums);
+
+/// The two matrices are in single precision, without which 2048 × 400 would not fit in 4 GB. They are summed in three
+/// tiers (a batch, a group's batches, the groups), so no one sum has more than some hundreds of terms.
+/// While there are no utterances they mean nothing: the first terms overwrite them, which saves clearing them.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Sums {
+    /// Each packed `Σ_s N_c(s)·E[wwᵀ]`. C × R(R + 1)/2.
+    pub(crate) weighted_moments: Matrix<f32>,
+    /// `Σ_s E[w]·F(s)ᵀ`, with `F` whitened. R × C·D.
+    pub(crate) cross: Matrix<f32>,
     /// `Σ_s N_c(s)`. Length C.
     pub(crate) counts: Vec<f64>,
     /// The packed `Σ_s E[wwᵀ]`.
@@ -36,59 +43,40 @@ pub(crate) struct SmallSums {
     pub(crate) objective: f64,
 }
 
-impl SmallSums {
-    pub(crate) fn new(components: usize, triangle_len: usize) -> Self {
-        Self { counts: vec![0.0; components], moments: vec![0.0; triangle_len], utterances: 0, objective: 0.0 }
-    }
-
-    pub(crate) fn merge(&mut self, other: &Self) {
-        add(&mut self.counts, &other.counts);
-        add(&mut self.moments, &other.moments);
-        self.utterances += other.utterances;
-        self.objective += other.objective;
-    }
-
-    fn add_rows(&mut self, counts: &Matrix<f32>, moments: &Matrix<f32>) {
-        for (counts, moments) in counts.iter_rows().zip(moments.iter_rows()) {
-            add(&mut self.counts, counts);
-            add(&mut self.moments, moments);
-            self.utterances += 1;
+impl Sums {
+    fn new(model: &Model) -> Self {
+        let (components, triangle_len) = (model.residual.components(), packed::len(model.dim()));
+        Self {
+            weighted_moments: Matrix::zeros(components, triangle_len),
+            cross: Matrix::zeros(model.dim(), model.whitened.rows()),
+            counts: vec![0.0; components],
+            moments: vec![0.0; triangle_len],
+            utterances: 0,
+            objective: 0.0,
         }
     }
+
+    /// How the next terms enter the two matrices.
+    fn write(&self) -> Write {
+        if self.utterances == 0 { Write::Replace } else { Write::Add }
+    }
 }
 
-pub(crate) fn add<Sum: AddAssign, T: Copy + Into<Sum>>(sums: &mut [Sum], values: &[T]) {
+fn add<Sum: AddAssign, T: Copy + Into<Sum>>(sums: &mut [Sum], values: &[T]) {
     sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += value.into());
-}
-
-fn clear<T: Real>(sums: &mut Matrix<T>) {
-    sums.as_mut_slice().par_chunks_mut(SPAN).for_each(|sums| sums.fill(T::default()));
-}
-
-/// Zeros to add to. A new page that is read before it is written faults twice, and the second fault stops every thread.
-pub(crate) fn written_zeros<T: Real>(rows: usize, cols: usize) -> Matrix<T> {
-    let mut zeros = Matrix::zeros(rows, cols);
-    clear(&mut zeros);
-    zeros
 }
 
 impl Accumulator {
     /// Zero sums, shaped for `model`.
     pub fn new(model: &Model) -> Self {
-        let (components, triangle_len) = (model.residual.components(), packed::len(model.dim()));
-        Self {
-            weighted_moments: written_zeros(components, triangle_len),
-            cross: written_zeros(model.whitened.rows(), model.dim()),
-            small: SmallSums::new(components, triangle_len),
-            buffer: Matrix::default(),
-        }
+        Self { sums: Sums::new(model), buffer: Matrix::default() }
     }
 
     /// Returns to zero, keeping the memory for the next group.
     pub fn clear(&mut self) {
-        clear(&mut self.weighted_moments);
-        clear(&mut self.cross);
-        self.small = SmallSums::new(self.small.counts.len(), self.small.moments.len());
+        self.sums.counts.fill(0.0);
+        self.sums.moments.fill(0.0);
+        (self.sums.utterances, self.sums.objective) = (0, 0.0);
     }
 
     /// The E-step for one batch.
@@ -99,18 +87,54 @@ impl Accumulator {
         self.add_with(&extractor.parts(), batch)
     }
 
-    fn add_with(&mut self, extractor: &crate::extractor::Parts<'_>, mut batch: Batch) -> Result<(), Error> {
-        let Self { weighted_moments, cross, small, buffer } = self;
+    fn add_with(&mut self, extractor: &Parts<'_>, mut batch: Batch) -> Result<(), Error> {
+        let Self { sums, buffer } = self;
         let (means, objective) = extractor.posteriors(&mut batch, buffer, true)?;
-        let moments = buffer.view().subrows(0, means.rows());
-        small.objective += objective;
+        let (write, moments) = (sums.write(), buffer.view().subrows(0, means.rows()));
         rayon::scope(|scope| {
-            scope.spawn(|_| small.add_rows(&batch.counts, buffer));
             scope.spawn(|_| {
-                multiply_parallel(cross.view_mut(), Write::Add, batch.first_order.view().transpose(), means.view())
+                for (counts, moments) in batch.counts.iter_rows().zip(buffer.iter_rows()) {
+                    add(&mut sums.counts, counts);
+                    add(&mut sums.moments, moments);
+                }
             });
-            multiply_parallel(weighted_moments.view_mut(), Write::Add, batch.counts.view().transpose(), moments);
+            scope.spawn(|_| {
+                multiply_wide(sums.cross.view_mut(), write, means.transpose().view(), batch.first_order.view())
+            });
+            multiply_wide(sums.weighted_moments.view_mut(), write, batch.counts.transpose().view(), moments);
         });
+        sums.utterances += means.rows() as u64;
+        sums.objective += objective;
         Ok(())
+    }
+}
+
+impl Totals {
+    /// Zero sums, shaped for `model`.
+    pub fn new(model: &Model) -> Self {
+        Self(Sums::new(model))
+    }
+
+    /// Adds one group's sums.
+    ///
+    /// # Panics
+    /// If they were shaped for another model.
+    pub fn merge(&mut self, group: &Accumulator) {
+        let (write, totals, sums) = (self.0.write(), &mut self.0, &group.sums);
+        if sums.utterances == 0 {
+            return;
+        }
+        for (totals, sums) in [(&mut totals.weighted_moments, &sums.weighted_moments), (&mut totals.cross, &sums.cross)] {
+            assert_eq!((totals.rows(), totals.cols()), (sums.rows(), sums.cols()), "sums must belong to one model");
+            let spans = totals.as_mut_slice().par_chunks_mut(SPAN).zip(sums.as_slice().par_chunks(SPAN));
+            spans.for_each(|(totals, sums)| match write {
+                Write::Replace => totals.copy_from_slice(sums),
+                Write::Add => add(totals, sums),
+            });
+        }
+        add(&mut totals.counts, &sums.counts);
+        add(&mut totals.moments, &sums.moments);
+        totals.utterances += sums.utterances;
+        totals.objective += sums.objective;
     }
 }

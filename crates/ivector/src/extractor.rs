@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use ivlab_numeric::linalg::Cholesky;
 use ivlab_numeric::parallel::blocks;
-use ivlab_numeric::{Matrix, Write, multiply_parallel, packed};
+use ivlab_numeric::{Matrix, Panels, Write, multiply_wide, packed};
 use rayon::prelude::*;
 
 use crate::posterior::{Posterior, Scratch};
@@ -81,11 +81,24 @@ impl<M: Borrow<Model> + Sync> Extractor<M> {
 }
 
 fn gram(model: &Model) -> Matrix<f32> {
-    let mut gram = Matrix::zeros(model.residual.components(), packed::len(model.dim()));
-    gram.as_mut_slice().par_chunks_mut(packed::len(model.dim())).enumerate().for_each(|(component, triangle)| {
-        let block = model.block(component);
-        packed::pack(&block.transposed_dot(&block), triangle);
-    });
+    /// The square is formed in strips of this many columns, each down to the diagonal.
+    const STRIP: usize = 64;
+    let dim = model.dim();
+    let mut gram = Matrix::zeros(model.residual.components(), packed::len(dim));
+    let triangles = gram.as_mut_slice().par_chunks_mut(packed::len(dim)).enumerate();
+    triangles.for_each_init(
+        || Matrix::zeros(dim, dim),
+        |square, (component, triangle)| {
+            let block = model.block(component);
+            let transposed = block.transpose();
+            for col in (0..dim).step_by(STRIP) {
+                let end = dim.min(col + STRIP);
+                let (out, left) = (square.view_mut().submatrix_mut(0, col, end, end - col), transposed.view());
+                Panels::new(block.view().subcols(col, end - col)).multiply(out, Write::Replace, left.subrows(0, end));
+            }
+            packed::pack(square, triangle);
+        },
+    );
     gram
 }
 
@@ -150,7 +163,7 @@ impl Parts<'_> {
         let precisions = triangles.view_mut().subrows_mut(0, utterances);
         let (mut means, ()) = rayon::join(
             || self.project(&batch.first_order),
-            || multiply_parallel(precisions, Write::Replace, batch.counts.view(), self.gram.view()),
+            || multiply_wide(precisions, Write::Replace, batch.counts.view(), self.gram.view()),
         );
         let rows =
             triangles.as_mut_slice().par_chunks_mut(packed::len(dim)).zip(means.as_mut_slice().par_chunks_mut(dim));
@@ -166,7 +179,9 @@ impl Parts<'_> {
         let spans: Vec<_> = blocks(whitened.cols(), PROJECTION_SPAN).collect();
         let partial = |span: std::ops::Range<usize>| {
             let loadings = self.model.whitened.view().subrows(span.start, span.len());
-            Matrix::product(whitened.view().subcols(span.start, span.len()), loadings)
+            let mut part = Matrix::zeros(whitened.rows(), self.model.dim());
+            multiply_wide(part.view_mut(), Write::Replace, whitened.view().subcols(span.start, span.len()), loadings);
+            part
         };
         let mut total = Matrix::zeros(whitened.rows(), self.model.dim());
         spans.into_par_iter().map(partial).collect::<Vec<_>>().iter().for_each(|part| total.add_scaled(1.0, part));

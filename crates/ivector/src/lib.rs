@@ -36,11 +36,10 @@ mod store;
 mod triangular;
 mod update;
 
-pub use accumulator::Accumulator;
+pub use accumulator::{Accumulator, Totals};
 pub use extractor::{Batch, Extractor};
 pub use model::Model;
 pub use settings::Settings;
-pub use update::Totals;
 
 /// Why a model could not be made or applied.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -24,12 +24,14 @@ impl Model {
     /// A random start, whose residual covariances are the UBM's.
     pub fn initial(residual: Covariances, settings: &Settings, seed: u64) -> Result<Self, Error> {
         settings.validate(residual.components() * residual.dim())?;
-        let block = |component: usize| {
+        let mut whitened = Matrix::zeros(residual.components() * residual.dim(), settings.dim);
+        let blocks = whitened.as_mut_slice().par_chunks_mut(residual.dim() * settings.dim);
+        blocks.enumerate().for_each(|(component, block)| {
             let mut stream = random::stream(seed, &format!("tv {component}"));
-            random::normal_matrix(&mut stream, residual.dim(), settings.dim).scaled(INITIAL_SCALE).cast().into_vec()
-        };
-        let values = (0..residual.components()).into_par_iter().flat_map_iter(block).collect();
-        Self::from_whitened(Matrix::from_vec(residual.components() * residual.dim(), settings.dim, values), residual)
+            let normals = random::normal_matrix(&mut stream, residual.dim(), settings.dim);
+            block.iter_mut().zip(normals.as_slice()).for_each(|(value, normal)| *value = (normal * INITIAL_SCALE) as f32);
+        });
+        Self::from_whitened(whitened, residual)
     }
 
     /// A model with the given `T` (C·D × R, where row `c·D + i` is value i of component c).

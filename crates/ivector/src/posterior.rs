@@ -40,14 +40,7 @@ impl WithSimd for Posterior<'_> {
         let Self { scratch: Scratch { factor, inverse }, triangle, mean, second_moment } = self;
         let dim = mean.len();
         let packed_row = |index: usize| packed::row_start(dim, index)..packed::row_start(dim, index + 1);
-        for index in 0..factor.order() {
-            let row = factor.row_mut(index);
-            row.fill(0.0);
-            if index < dim {
-                row[index..dim].copy_from_slice(&triangle[packed_row(index)]);
-            }
-            row[index] += 1.0;
-        }
+        factor.unpack(triangle, dim, 1.0);
         factor.factor(simd).ok_or(Error::Numerical)?;
 
         // Uᵀ·y = b and then U·E[w] = y, where yᵀy = E[w]ᵀ·L·E[w].
@@ -89,7 +82,7 @@ mod tests {
         let mut stream = random::stream(1, "test");
         for dim in (1..70).chain([200]) {
             let mut scratch = Scratch::new(dim);
-            for arch in [pulp::Arch::new(), pulp::Arch::Scalar, pulp::Arch::new()] {
+            for arch in ivlab_numeric::simd::every_arch() {
                 let (loadings, linear) =
                     (random::normal_matrix(&mut stream, 2 * dim, dim), random::normal_matrix(&mut stream, 1, dim));
                 let mut precision = loadings.transposed_dot(&loadings);

@@ -3,7 +3,7 @@
 use ivlab_artifact::{Group, Result, Store};
 use ivlab_numeric::{Matrix, packed};
 
-use crate::accumulator::SmallSums;
+use crate::accumulator::Sums;
 use crate::{Accumulator, Model};
 
 impl Store for Model {
@@ -20,26 +20,27 @@ impl Store for Model {
 
 impl Store for Accumulator {
     fn save(&self, group: &Group) -> Result<()> {
-        group.write_matrix("weighted_moments", &self.weighted_moments)?;
-        group.write_matrix("cross", &self.cross)?;
-        group.write_vector("counts", &self.small.counts)?;
-        group.write_vector("moments", &self.small.moments)?;
-        group.write_number("utterances", self.small.utterances)?;
-        group.write_number("objective", self.small.objective)
+        group.write_matrix("weighted_moments", &self.sums.weighted_moments)?;
+        group.write_matrix("cross", &self.sums.cross)?;
+        group.write_vector("counts", &self.sums.counts)?;
+        group.write_vector("moments", &self.sums.moments)?;
+        group.write_number("utterances", self.sums.utterances)?;
+        group.write_number("objective", self.sums.objective)
     }
 
     fn load(group: &Group) -> Result<Self> {
-        let small = SmallSums {
+        let sums = Sums {
+            weighted_moments: group.read_matrix("weighted_moments")?,
+            cross: group.read_matrix("cross")?,
             counts: group.read_vector("counts")?,
             moments: group.read_vector("moments")?,
             utterances: group.read_number("utterances")?,
             objective: group.read_number("objective")?,
         };
-        let (weighted_moments, cross) =
-            (group.read_matrix::<f32>("weighted_moments")?, group.read_matrix::<f32>("cross")?);
-        let shape = (small.counts.len(), small.moments.len());
-        let agree = (weighted_moments.rows(), weighted_moments.cols()) == shape && packed::len(cross.cols()) == shape.1;
+        let shape = (sums.counts.len(), sums.moments.len());
+        let agree = (sums.weighted_moments.rows(), sums.weighted_moments.cols()) == shape
+            && packed::len(sums.cross.rows()) == shape.1;
         group.require(agree, "the sums differ in shape")?;
-        Ok(Self { weighted_moments, cross, small, buffer: Matrix::default() })
+        Ok(Self { sums, buffer: Matrix::default() })
     }
 }

@@ -1,71 +1,57 @@
-//! The Cholesky factor and inverse of a matrix that fits in cache.
+//! The Cholesky factor, inverse and solutions of a matrix that fits in cache.
 //!
-//! Every utterance needs both in every iteration, at a few hundred rows, where a general library spends most of its
-//! time on recursion and packing. Here all three triangular steps are one register-blocked loop, [`subtract_products`].
+//! Every utterance and component needs them in every iteration, at a few hundred rows, where a general library spends
+//! most of its time on recursion and packing. Here every triangular step is one register-blocked loop, [`subtract_products`].
 
 use std::ops::Range;
 
+use ivlab_numeric::{AlignedRows, packed};
 use ivlab_numeric::simd::add_scaled;
 use pulp::Simd;
 
 /// Rows worked on together.
-const PANEL: usize = 4;
-/// Values in a cache line, and in the widest vector.
-const LINE: usize = 16;
+const PANEL: usize = 8;
 
-/// A row-major square whose order is a multiple of [`PANEL`], and whose rows start on cache lines.
-pub(crate) struct Square {
-    storage: Vec<f32>,
-    start: usize,
-    stride: usize,
-    order: usize,
-}
+/// A square whose order is a multiple of [`PANEL`].
+pub(crate) struct Square(AlignedRows);
 
 impl Square {
     /// Zeros, of at least the given order.
     pub(crate) fn new(order: usize) -> Self {
-        let order = order.next_multiple_of(PANEL);
-        // An odd number of lines a row spreads a column over all of the cache's sets.
-        let stride = (order.div_ceil(LINE) | 1) * LINE;
-        let storage = vec![0.0; order * stride + LINE];
-        Self { start: storage.as_ptr().align_offset(LINE * size_of::<f32>()) % LINE, storage, stride, order }
+        Self(AlignedRows::zeros(order.next_multiple_of(PANEL), order.next_multiple_of(PANEL)))
     }
 
     pub(crate) fn order(&self) -> usize {
-        self.order
+        self.0.rows()
     }
 
     #[inline(always)]
     pub(crate) fn row(&self, row: usize) -> &[f32] {
-        &self.storage[self.start + row * self.stride..][..self.stride]
+        self.0.row(row)
     }
 
+    /// Becomes the upper triangle of a packed matrix of order `dim` plus `shift · I`, padded with the identity.
     #[inline(always)]
-    pub(crate) fn row_mut(&mut self, row: usize) -> &mut [f32] {
-        &mut self.storage[self.start + row * self.stride..][..self.stride]
-    }
-
-    #[inline(always)]
-    fn values(&self) -> &[f32] {
-        &self.storage[self.start..][..self.order * self.stride]
-    }
-
-    /// The rows above `first`, and the panel that starts there.
-    #[inline(always)]
-    fn split_panel(&mut self, first: usize) -> (&[f32], &mut [f32]) {
-        let (above, rest) = self.storage[self.start..].split_at_mut(first * self.stride);
-        (above, &mut rest[..PANEL * self.stride])
+    pub(crate) fn unpack(&mut self, triangle: &[f32], dim: usize, shift: f32) {
+        for index in 0..self.order() {
+            let row = self.0.row_mut(index);
+            row.fill(0.0);
+            if index < dim {
+                row[index..dim].copy_from_slice(&triangle[packed::row_start(dim, index)..][..dim - index]);
+            }
+            row[index] += if index < dim { shift } else { 1.0 };
+        }
     }
 
     /// Turns the upper triangle of `A` into `U`, where `A = UᵀU`. `None` if `A` is not positive definite.
     /// Values left of the diagonal must be zero at first, and mean nothing afterwards.
     #[inline(always)]
     pub(crate) fn factor<S: Simd>(&mut self, simd: S) -> Option<()> {
-        let (stride, order) = (self.stride, self.order);
+        let (stride, order) = (self.0.stride(), self.order());
         for first in (0..order).step_by(PANEL) {
-            let (above, panel) = self.split_panel(first);
+            let (above, panel, _) = split_panel(&mut self.0, first);
             let cols = whole_vectors::<S>(first..order);
-            subtract_products(simd, panel, [above, above], first, cols.clone(), |_| 0..first);
+            subtract_products(simd, panel, (above, stride), above, first, cols.clone(), |_| 0..first);
             for row in 0..PANEL {
                 let (upper, own) = panel.split_at_mut(row * stride);
                 for earlier in upper.chunks_exact(stride) {
@@ -81,34 +67,85 @@ impl Square {
     /// Becomes the lower triangular `V = U⁻ᵀ`, so that `A⁻¹ = VᵀV`.
     #[inline(always)]
     pub(crate) fn set_to_inverse_of<S: Simd>(&mut self, simd: S, factor: &Self) {
-        let stride = self.stride;
-        for first in (0..self.order).step_by(PANEL) {
-            let (above, panel) = self.split_panel(first);
+        let stride = self.0.stride();
+        for first in (0..self.order()).step_by(PANEL) {
+            let (above, panel, _) = split_panel(&mut self.0, first);
             let cols = whole_vectors::<S>(0..first + PANEL);
             panel.chunks_exact_mut(stride).for_each(|row| row[cols.clone()].fill(0.0));
-            subtract_products(simd, panel, [factor.values(), above], first, cols.clone(), |col| col.min(first)..first);
-            for row in 0..PANEL {
-                let (upper, own) = panel.split_at_mut(row * stride);
-                own[first + row] = 1.0;
-                for (index, earlier) in upper.chunks_exact(stride).enumerate() {
-                    let weight = -factor.row(first + index)[first + row];
-                    add_scaled(simd, &mut own[cols.clone()], weight, &earlier[cols.clone()]);
+            (0..PANEL).for_each(|row| panel[row * stride + first + row] = 1.0);
+            subtract_products(simd, panel, factor.weights(), above, first, cols.clone(), |col| col.min(first)..first);
+            factor.substitute_down(simd, panel, first, cols);
+        }
+    }
+
+    /// Turns `B` into `A⁻¹·B`, where this is the factor `U` of `A`. It writes `Uᵀ` left of the diagonal.
+    #[inline(always)]
+    pub(crate) fn solve<S: Simd>(&mut self, simd: S, sides: &mut AlignedRows) {
+        let (order, stride, cols) = (self.order(), sides.stride(), whole_vectors::<S>(0..sides.cols()));
+        for first in (0..order).step_by(PANEL) {
+            let (above, panel, _) = split_panel(sides, first);
+            subtract_products(simd, panel, self.weights(), above, first, cols.clone(), |_| 0..first);
+            self.substitute_down(simd, panel, first, cols.clone());
+        }
+        for first in (0..order).step_by(PANEL).rev() {
+            let (end, own_stride) = (first + PANEL, self.0.stride());
+            let (_, panel, below) = split_panel(&mut self.0, first);
+            for (col, mirrored) in (end..).zip(below.chunks_exact_mut(own_stride)) {
+                (0..PANEL).for_each(|row| mirrored[first + row] = panel[row * own_stride + col]);
+            }
+            let weights = (&*below, own_stride);
+            let (_, panel, below) = split_panel(sides, first);
+            subtract_products(simd, panel, weights, below, first, cols.clone(), |_| 0..order - end);
+            for row in (0..PANEL).rev() {
+                let ((own, lower), weights) = (panel[row * stride..].split_at_mut(stride), self.row(first + row));
+                for (later, weight) in lower.chunks_exact(stride).zip(&weights[first + row + 1..]) {
+                    add_scaled(simd, &mut own[cols.clone()], -weight, &later[cols.clone()]);
                 }
-                scale(&mut own[cols.clone()], factor.row(first + row)[first + row].recip());
+                scale(&mut own[cols.clone()], weights[first + row].recip());
             }
         }
+    }
+
+    /// Finishes a panel of `U⁻ᵀ·B`, from which the rows above it have been subtracted.
+    #[inline(always)]
+    fn substitute_down<S: Simd>(&self, simd: S, panel: &mut [f32], first: usize, cols: Range<usize>) {
+        let stride = panel.len() / PANEL;
+        for row in 0..PANEL {
+            let (upper, own) = panel.split_at_mut(row * stride);
+            for (index, earlier) in upper.chunks_exact(stride).enumerate() {
+                add_scaled(simd, &mut own[cols.clone()], -self.row(first + index)[first + row], &earlier[cols.clone()]);
+            }
+            scale(&mut own[cols.clone()], self.row(first + row)[first + row].recip());
+        }
+    }
+
+    #[inline(always)]
+    fn weights(&self) -> Weights<'_> {
+        (self.0.as_slice(), self.0.stride())
     }
 
     /// Becomes `−VᵀV`, in the upper triangle, for a lower triangular `V`.
     #[inline(always)]
     pub(crate) fn set_to_negated_gram_of<S: Simd>(&mut self, simd: S, lower: &Self) {
-        let (stride, order) = (self.stride, self.order);
+        let (stride, order) = (self.0.stride(), self.order());
         for first in (0..order).step_by(PANEL) {
-            let (panel, cols) = (self.split_panel(first).1, whole_vectors::<S>(first..order));
+            let (panel, cols) = (split_panel(&mut self.0, first).1, whole_vectors::<S>(first..order));
             panel.chunks_exact_mut(stride).for_each(|row| row[cols.clone()].fill(0.0));
-            subtract_products(simd, panel, [lower.values(); 2], first, cols, |col| col.max(first)..order);
+            subtract_products(simd, panel, lower.weights(), lower.0.as_slice(), first, cols, |col| col.max(first)..order);
         }
     }
+}
+
+/// Rows one after another, and the distance between them.
+type Weights<'a> = (&'a [f32], usize);
+
+/// The rows above `first`, the panel that starts there, and the rows below it.
+#[inline(always)]
+fn split_panel(matrix: &mut AlignedRows, first: usize) -> (&[f32], &mut [f32], &mut [f32]) {
+    let stride = matrix.stride();
+    let (above, rest) = matrix.as_mut_slice().split_at_mut(first * stride);
+    let (panel, below) = rest.split_at_mut(PANEL * stride);
+    (above, panel, below)
 }
 
 #[inline(always)]
@@ -123,41 +160,49 @@ fn scale(values: &mut [f32], factor: f32) {
     }
 }
 
-/// `panel[r][j] −= Σ_k left[k][first + r] · right[k][j]` for j in `cols`, in tiles of two vectors, which fit AVX2's registers.
+/// `panel[r][j] −= Σ_k left[k][first + r] · right[k][j]` for j in `cols`, in tiles whose sums fit the registers.
 /// `terms` gives the k that matter to a tile, from its first column.
 #[inline(always)]
 fn subtract_products<S: Simd>(
     simd: S,
     panel: &mut [f32],
-    sides: [&[f32]; 2],
+    (left, left_stride): Weights<'_>,
+    right: &[f32],
     first: usize,
     cols: Range<usize>,
     terms: impl Fn(usize) -> Range<usize>,
 ) {
+    const HALF: usize = PANEL / 2;
     let (stride, mut col) = (panel.len() / PANEL, cols.start);
     while col < cols.end {
-        let span = terms(col).start * stride..terms(col).end * stride;
-        let sides = [&sides[0][span.clone()], &sides[1][span]];
+        let Range { start, end } = terms(col);
+        let sides = ((&left[start * left_stride..end * left_stride], left_stride), &right[start * stride..end * stride]);
         col += match (cols.end - col) / S::F32_LANES {
-            1 => subtract_tile::<S, 1>(simd, panel, sides, first, col),
-            _ => subtract_tile::<S, 2>(simd, panel, sides, first, col),
+            1 => subtract_tile::<S, PANEL, 1>(simd, panel, sides, first, col),
+            _ if S::REGISTER_COUNT < 32 => {
+                let (upper, lower) = panel.split_at_mut(HALF * stride);
+                subtract_tile::<S, HALF, 2>(simd, upper, sides, first, col);
+                subtract_tile::<S, HALF, 2>(simd, lower, sides, first + HALF, col)
+            }
+            2 | 4 => subtract_tile::<S, PANEL, 2>(simd, panel, sides, first, col),
+            _ => subtract_tile::<S, PANEL, 3>(simd, panel, sides, first, col),
         };
     }
 }
 
 /// Returns the number of columns done.
 #[inline(always)]
-fn subtract_tile<S: Simd, const VECTORS: usize>(
+fn subtract_tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     panel: &mut [f32],
-    [left, right]: [&[f32]; 2],
+    ((left, left_stride), right): (Weights<'_>, &[f32]),
     first: usize,
     col: usize,
 ) -> usize {
-    let (stride, width) = (panel.len() / PANEL, VECTORS * S::F32_LANES);
-    let mut sums = [[simd.splat_f32s(0.0); VECTORS]; PANEL];
-    for (left, right) in left.chunks_exact(stride).zip(right.chunks_exact(stride)) {
-        let (weights, vectors) = (&left[first..][..PANEL], S::as_simd_f32s(&right[col..][..width]).0);
+    let (stride, width) = (panel.len() / ROWS, VECTORS * S::F32_LANES);
+    let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
+    for (left, right) in left.chunks_exact(left_stride).zip(right.chunks_exact(stride)) {
+        let (weights, vectors) = (&left[first..][..ROWS], S::as_simd_f32s(&right[col..][..width]).0);
         for (sums, &weight) in sums.iter_mut().zip(weights) {
             for (sum, &vector) in sums.iter_mut().zip(vectors) {
                 *sum = simd.mul_add_e_f32s(simd.splat_f32s(weight), vector, *sum);

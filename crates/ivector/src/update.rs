@@ -1,68 +1,31 @@
-//! The sums over all groups, and the M-step.
-
-use std::ops::AddAssign;
+//! The M-step.
 
 use ivlab_numeric::linalg::Cholesky;
-use ivlab_numeric::{Covariances, Matrix, Real, packed};
+use ivlab_numeric::{AlignedRows, Covariances, Matrix, Panels, Write, packed};
+use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use crate::accumulator::{SPAN, SmallSums, add, written_zeros};
-use crate::{Accumulator, Error, Model, Settings};
+use crate::triangular::Square;
+use crate::{Error, Model, Settings, Totals};
 
 /// A component that saw fewer frames than this keeps its loadings, and one that saw fewer than D keeps its residual.
 const LEAST_COUNT: f64 = 1e-3;
 /// A residual variance keeps at least this fraction of the variance about the UBM's mean.
 const RESIDUAL_FLOOR: f64 = 0.01;
 
-/// The E-step's sums over all groups.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Totals {
-    /// In single precision, which saves 0.7 GB at 2048 × 400. Its terms are positive definite, so nothing cancels,
-    /// and adding the groups rounds less than adding the utterances of one did.
-    weighted_moments: Matrix<f32>,
-    cross: Matrix<f64>,
-    small: SmallSums,
-}
-
-fn add_matrix<T: Real + From<f32> + AddAssign>(totals: &mut Matrix<T>, sums: &Matrix<f32>) {
-    assert_eq!((totals.rows(), totals.cols()), (sums.rows(), sums.cols()), "sums must belong to one model");
-    let spans = totals.as_mut_slice().par_chunks_mut(SPAN).zip(sums.as_slice().par_chunks(SPAN));
-    spans.for_each(|(totals, sums)| add(totals, sums));
-}
-
 impl Totals {
-    /// Zero sums, shaped for `model`.
-    pub fn new(model: &Model) -> Self {
-        let (components, triangle_len) = (model.residual.components(), packed::len(model.dim()));
-        Self {
-            weighted_moments: written_zeros(components, triangle_len),
-            cross: written_zeros(model.whitened.rows(), model.dim()),
-            small: SmallSums::new(components, triangle_len),
-        }
-    }
-
-    /// Adds one group's sums.
-    ///
-    /// # Panics
-    /// If they were shaped for another model.
-    pub fn merge(&mut self, group: &Accumulator) {
-        add_matrix(&mut self.weighted_moments, &group.weighted_moments);
-        add_matrix(&mut self.cross, &group.cross);
-        self.small.merge(&group.small);
-    }
-
     /// EM's objective for the `model` that gave these sums: the log-likelihood of a frame, up to a constant.
     /// With `scatter` (see [`Totals::update`]) it includes the terms that depend on the residual covariances.
     pub fn objective(&self, model: &Model, scatter: Option<&Covariances>) -> Result<f64, Error> {
-        let mut objective = self.small.objective;
+        let mut objective = self.0.objective;
         if let Some(scatter) = scatter {
-            for (component, count) in self.small.counts.iter().enumerate() {
+            for (component, count) in self.0.counts.iter().enumerate() {
                 let factor = Cholesky::new(&model.residual.matrix(component))?;
                 let trace: f64 = factor.solve_rows(&scatter.matrix(component)).diagonal().iter().sum();
                 objective -= 0.5 * (count * factor.log_determinant() + trace);
             }
         }
-        Ok(objective / self.small.counts.iter().sum::<f64>().max(1.0))
+        Ok(objective / self.0.counts.iter().sum::<f64>().max(1.0))
     }
 
     /// The M-step from `model`, which gave these sums.
@@ -72,61 +35,128 @@ impl Totals {
         if settings.update_residual && scatter.is_none() {
             return Err(Error::Malformed("the residual update needs second-order statistics"));
         }
-        let prior_factor = if settings.minimum_divergence {
-            let mean_moment =
-                packed::unpack(&self.small.moments, model.dim()).scaled((self.small.utterances as f64).recip());
-            Some(Cholesky::new(&mean_moment)?.lower())
-        } else {
-            None
-        };
+        let scatter = scatter.filter(|_| settings.update_residual);
+        let prior_factor = settings.minimum_divergence.then(|| self.prior_factor(model.dim())).transpose()?;
         let mut whitened = Matrix::zeros(model.whitened.rows(), model.dim());
         let blocks = whitened.as_mut_slice().par_chunks_mut(model.residual.dim() * model.dim()).enumerate();
-        let residuals = blocks.map(|(component, out)| {
-            let (mut block, residual) =
-                self.update_component(model, component, scatter.filter(|_| settings.update_residual))?;
+        let update = |scratch: &mut Scratch, (component, out): (usize, &mut [f32])| {
+            let (mut block, residual) = self.update_component(model, component, scatter, scratch)?;
             if let Some(prior_factor) = &prior_factor {
-                block = block.dot(prior_factor);
+                let plain = block.clone();
+                prior_factor.multiply(block.view_mut(), Write::Replace, plain.view());
             }
-            out.copy_from_slice(block.cast().as_slice());
+            out.copy_from_slice(block.as_slice());
             Ok(residual)
-        });
+        };
+        let residuals: Result<Vec<_>, Error> = blocks.map_init(|| Scratch::new(model), update).collect();
         let mut residual = model.residual.clone();
-        for (component, updated) in residuals.collect::<Result<Vec<_>, Error>>()?.into_iter().enumerate() {
-            residual.row_mut(component).copy_from_slice(updated.rows().row(0));
+        for (component, updated) in residuals?.iter().enumerate() {
+            if let Some(updated) = updated {
+                residual.row_mut(component).copy_from_slice(updated.rows().row(0));
+            }
         }
         Model::from_whitened(whitened, residual).map_err(|_| Error::Numerical)
     }
 
-    /// One component's new `Σ_c`, and its new loadings whitened by it.
+    /// The Cholesky factor of the mean `E[wwᵀ]`, by which minimum divergence multiplies `T`.
+    fn prior_factor(&self, dim: usize) -> Result<Panels, Error> {
+        let mean_moment = packed::unpack(&self.0.moments, dim).scaled((self.0.utterances as f64).recip());
+        Ok(Panels::new(Cholesky::new(&mean_moment)?.lower().cast().view()))
+    }
+
+    /// One component's new whitened loadings, and its new `Σ_c` if that changes.
     fn update_component(
         &self,
         model: &Model,
         component: usize,
         scatter: Option<&Covariances>,
-    ) -> Result<(Matrix<f64>, Covariances), Error> {
-        let (values, count) = (model.residual.dim(), self.small.counts[component]);
-        let mut residual = Covariances::zeros(1, values, model.residual.is_full());
-        residual.row_mut(0).copy_from_slice(model.residual.rows().row(component));
-        let triangle: Vec<f64> = self.weighted_moments.row(component).iter().copied().map(f64::from).collect();
-        let moments = Cholesky::new(&packed::unpack(&triangle, model.dim()));
-        let Some(moments) = moments.ok().filter(|_| count >= LEAST_COUNT) else {
-            return Ok((model.block(component).cast(), residual));
+        scratch: &mut Scratch,
+    ) -> Result<(Matrix<f32>, Option<Covariances>), Error> {
+        let (values, count) = (model.residual.dim(), self.0.counts[component]);
+        let cross = self.0.cross.select_cols(component * values..(component + 1) * values);
+        let solve = Solve { scratch, moments: self.0.weighted_moments.row(component), cross: &cross };
+        let Some(block) = (count >= LEAST_COUNT).then(|| Arch::new().dispatch(solve)).flatten() else {
+            return Ok((model.block(component), None));
         };
-        let cross = self.cross.select_rows(component * values..(component + 1) * values);
-        let block = moments.solve_rows(&cross);
-        let Some(scatter) = scatter.filter(|_| count >= values as f64) else { return Ok((block, residual)) };
+        let Some(scatter) = scatter.filter(|_| count >= values as f64) else { return Ok((block, None)) };
 
-        let color = Cholesky::new(&residual.matrix(0))?.lower();
-        let (loadings, cross) = (color.dot(&block), color.dot(&cross));
+        let current = model.residual.matrix(component);
+        let color = Cholesky::new(&current)?.lower();
+        let (loadings, cross) = (color.dot(&block.cast()), color.dot_transposed(&cross.cast()));
         let mut estimate = scatter.matrix(component).scaled(count.recip());
-        let variances = estimate.diagonal();
         // A constant feature value has no variance to take a fraction of, so it keeps the one that it has.
-        let floor = variances.iter().zip(residual.matrix(0).diagonal()).map(|(&variance, current)| {
+        let floor = estimate.diagonal().into_iter().zip(current.diagonal()).map(|(variance, current)| {
             if variance > RESIDUAL_FLOOR * current { RESIDUAL_FLOOR * variance } else { current }
         });
         let floor: Vec<f64> = floor.collect();
         estimate.add_scaled(-count.recip(), &loadings.dot_transposed(&cross));
+        let mut residual = Covariances::zeros(1, values, model.residual.is_full());
         residual.set_floored(0, &estimate, &floor)?;
-        Ok((Cholesky::new(&residual.matrix(0))?.inverse_lower().dot(&loadings), residual))
+        Ok((Cholesky::new(&residual.matrix(0))?.inverse_lower().dot(&loadings).cast(), Some(residual)))
+    }
+}
+
+/// Buffers that serve one component after another.
+struct Scratch {
+    factor: Square,
+    /// R × D, padded with zeros.
+    solution: AlignedRows,
+}
+
+impl Scratch {
+    fn new(model: &Model) -> Self {
+        let factor = Square::new(model.dim());
+        Self { solution: AlignedRows::zeros(factor.order(), model.residual.dim()), factor }
+    }
+}
+
+/// Gives `crossᵀ·moments⁻¹` (D × R), or `None` if the moments are singular. It works in the precision of the sums.
+struct Solve<'a> {
+    scratch: &'a mut Scratch,
+    /// Packed.
+    moments: &'a [f32],
+    /// R × D
+    cross: &'a Matrix<f32>,
+}
+
+impl WithSimd for Solve<'_> {
+    type Output = Option<Matrix<f32>>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let Self { scratch: Scratch { factor, solution }, moments, cross } = self;
+        factor.unpack(moments, cross.rows(), 0.0);
+        factor.factor(simd)?;
+        solution.as_mut_slice().fill(0.0);
+        for (index, row) in cross.iter_rows().enumerate() {
+            solution.row_mut(index)[..row.len()].copy_from_slice(row);
+        }
+        factor.solve(simd, solution);
+        Some(Matrix::from_fn(cross.cols(), cross.rows(), |value, index| solution.row(index)[value]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ivlab_numeric::{random, simd};
+
+    use super::*;
+
+    #[test]
+    fn solutions_match_double_precision_at_every_size_and_vector_width() {
+        let mut stream = random::stream(1, "test");
+        for (dim, values) in (1..40).map(|dim| (dim, 1 + dim * 7 % 75)).chain([(200, 72)]) {
+            let terms = random::normal_matrix(&mut stream, 2 * dim + 3, dim);
+            let (square, cross) = (terms.transposed_dot(&terms), random::normal_matrix(&mut stream, dim, values));
+            let expected = Cholesky::new(&square).unwrap().solve_rows(&cross.transpose());
+            let mut moments = vec![0.0; packed::len(dim)];
+            packed::pack(&square.cast(), &mut moments);
+            let factor = Square::new(dim);
+            let scratch = &mut Scratch { solution: AlignedRows::zeros(factor.order(), values), factor };
+            for arch in simd::every_arch() {
+                let found = arch.dispatch(Solve { scratch, moments: &moments, cross: &cross.cast() }).unwrap();
+                assert!(found.relative_error(&expected) < 1e-5, "{dim} × {values} on {arch:?}");
+            }
+        }
     }
 }

@@ -10,21 +10,25 @@
 //! # Ok::<(), linalg::LinalgError>(())
 //! ```
 
+mod aligned;
 pub mod backend;
 mod covariances;
 mod factors;
 pub mod linalg;
 mod matrix;
 pub mod packed;
+mod panels;
 pub mod parallel;
 mod product;
 pub mod random;
 pub mod simd;
 mod speaker_sums;
 
+pub use aligned::AlignedRows;
 pub use backend::Shrinkage;
 pub use covariances::Covariances;
 pub use factors::{Enrollments, ScoreFactors};
 pub use matrix::Matrix;
+pub use panels::{Panels, multiply_wide};
 pub use product::{Real, Write, multiply, multiply_parallel};
 pub use speaker_sums::SpeakerSums;

@@ -193,7 +193,8 @@ impl<T: Real> Matrix<T> {
 
     /// Whether no value is infinite or NaN.
     pub fn is_finite(&self) -> bool {
-        self.values.iter().fold(true, |finite, &value| finite & value.into().is_finite())
+        // Only a finite value gives zero, and this test needs no wider type and no branch.
+        self.values.iter().fold(true, |finite, &value| finite & (value * T::default() == T::default()))
     }
 
     /// The mean of the rows; zeros if there are none.

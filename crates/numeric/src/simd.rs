@@ -8,6 +8,16 @@ use pulp::Simd;
 /// which cost more than a matrix product.
 pub const EXPONENT_FLOOR: f32 = -60.0;
 
+/// Every instruction set that this CPU can run a kernel with, for tests to compare.
+#[doc(hidden)]
+pub fn every_arch() -> Vec<pulp::Arch> {
+    #[cfg(target_arch = "x86_64")]
+    let narrower = pulp::x86::V3::try_new().map(pulp::Arch::V3);
+    #[cfg(not(target_arch = "x86_64"))]
+    let narrower = None;
+    [pulp::Arch::new(), pulp::Arch::Scalar].into_iter().chain(narrower).collect()
+}
+
 /// `eˣ` in every lane, for `x ≤ 88`, with `x` floored at [`EXPONENT_FLOOR`]. Relative error below 1e-6.
 #[inline(always)]
 pub fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
@@ -39,10 +49,9 @@ pub fn max<S: Simd>(simd: S, values: &[f32]) -> f32 {
     tail.iter().copied().fold(simd.reduce_max_f32s(largest), f32::max)
 }
 
-/// Turns log-weights into weights that sum to 1, and returns the log of their original sum.
+/// Replaces each value by `e^(value − largest)`, and returns their sum: a softmax, less its division.
 #[inline(always)]
-pub fn softmax<S: Simd>(simd: S, values: &mut [f32]) -> f32 {
-    let largest = max(simd, values);
+pub fn exponentiate<S: Simd>(simd: S, values: &mut [f32], largest: f32) -> f32 {
     let (vectors, tail) = S::as_mut_simd_f32s(values);
     let mut sums = simd.splat_f32s(0.0);
     for vector in vectors {
@@ -54,11 +63,38 @@ pub fn softmax<S: Simd>(simd: S, values: &mut [f32]) -> f32 {
         *value = (*value - largest).max(EXPONENT_FLOOR).exp();
         sum += *value;
     }
-    let scale = sum.recip();
-    for value in values {
-        *value *= scale;
+    sum
+}
+
+/// Bit i says whether `scale · values[i] ≥ least`.
+#[inline(always)]
+pub fn reaching<S: Simd>(simd: S, values: &[f32; 64], scale: f32, least: f32) -> u64 {
+    // AVX-512 compares straight into bits.
+    if size_of::<S::m32s>() == size_of::<u16>() && S::F32_LANES == 16 {
+        let mut bits = 0;
+        for (index, &vector) in S::as_simd_f32s(values).0.iter().enumerate() {
+            let scaled = simd.mul_f32s(vector, simd.splat_f32s(scale));
+            let mask = simd.greater_than_or_equal_f32s(scaled, simd.splat_f32s(least));
+            bits |= u64::from(bytemuck::cast::<_, u16>(mask)) << (16 * index);
+        }
+        return bits;
     }
-    largest + sum.ln()
+    let mut flags = [false; 64];
+    for (flag, &value) in flags.iter_mut().zip(values) {
+        *flag = scale * value >= least;
+    }
+    bits_of(flags)
+}
+
+/// Bit i is `flags[i]`.
+#[inline(always)]
+pub fn bits_of(flags: [bool; 64]) -> u64 {
+    let mut bits = 0;
+    for (byte, eight) in flags.as_chunks::<8>().0.iter().enumerate() {
+        // The product moves the low bit of each of eight bytes into the top byte.
+        bits |= (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * byte);
+    }
+    bits
 }
 
 /// `sums += weight · values`, for slices of one length.
@@ -95,13 +131,36 @@ mod tests {
         type Output = f32;
 
         fn with_simd<S: Simd>(self, simd: S) -> f32 {
-            softmax(simd, self.0)
+            let largest = max(simd, self.0);
+            let sum = exponentiate(simd, self.0, largest);
+            self.0.iter_mut().for_each(|value| *value /= sum);
+            largest + sum.ln()
+        }
+    }
+
+    struct Reaching<'a>(&'a [f32; 64]);
+
+    impl pulp::WithSimd for Reaching<'_> {
+        type Output = u64;
+
+        fn with_simd<S: Simd>(self, simd: S) -> u64 {
+            reaching(simd, self.0, 0.5, 1.0)
+        }
+    }
+
+    #[test]
+    fn values_that_reach_a_bound_set_their_bits() {
+        for arch in every_arch() {
+            for bits in [0, u64::MAX, 1 << 63, 0x0123_4567_89ab_cdef] {
+                let values = std::array::from_fn(|index| if bits >> index & 1 == 1 { 2.0 } else { 1.99 });
+                assert_eq!(arch.dispatch(Reaching(&values)), bits);
+            }
         }
     }
 
     #[test]
     fn softmax_matches_double_precision_at_every_length() {
-        for arch in [pulp::Arch::new(), pulp::Arch::Scalar] {
+        for arch in every_arch() {
             for len in 1..70 {
                 let logs: Vec<f32> = (0..len).map(|index| -500.0 - (index * 37 % 101) as f32 * 0.5625).collect();
                 let mut weights = logs.clone();

@@ -130,15 +130,15 @@ impl Sizes {
     pub(super) fn stats(&self) -> Cost {
         self.cost(
             3.0 * self.ubm_bytes(),
-            self.frames_block() + 64.0 * self.statistics_bytes(),
+            self.frames_block() + 32.0 * self.statistics_bytes(),
             self.utterances * self.statistics_bytes(),
         )
     }
 
-    /// The extractor, one group's sums, and the totals, whose part that is shaped like `T` is in f64.
+    /// The extractor, one group's sums, and the totals.
     pub(super) fn tv(&self) -> Cost {
         let loadings = 4.0 * self.components * self.dim * self.ivector_dim;
-        self.cost(3.0 * self.extractor_bytes() + loadings + self.batch_bytes() + 3.0 * self.ubm_bytes(), 0.0, loadings)
+        self.cost(3.0 * self.extractor_bytes() + self.batch_bytes() + 3.0 * self.ubm_bytes(), 0.0, loadings)
     }
 
     pub(super) fn extract(&self, dim: usize) -> Cost {

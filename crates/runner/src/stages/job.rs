@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::path::PathBuf;
+use std::thread::{Scope, ScopedJoinHandle};
 
 use anyhow::Result;
 use ivlab_artifact::{Kind, Reader, Store, Writer};
@@ -110,17 +111,39 @@ impl Job<'_> {
         compute: impl Fn(I) -> Result<P::Block> + Sync,
         start: impl Fn(&Writer) -> Result<P> + Sync,
     ) -> Result<()> {
-        let mut current: Option<(P, Writer)> = None;
-        self.stream(groups, self.output.parts, read, compute, |group, block| {
-            let (mut part, file) = match current.take() {
-                Some(open) => open,
-                None => self.create_part(group).and_then(|file| Ok((start(&file)?, file)))?,
-            };
-            match block {
-                Some(block) => part.append(block).map(|()| current = Some((part, file))),
-                None => part.finish(&file).and_then(|()| Ok(file.finish()?)),
-            }
+        std::thread::scope(|scope| {
+            let (mut current, mut last_file) = (None::<(P, Writer)>, Background::default());
+            self.stream(groups, self.output.parts, read, compute, |group, block| {
+                let (mut part, file) = match current.take() {
+                    Some(open) => open,
+                    None => self.create_part(group).and_then(|file| Ok((start(&file)?, file)))?,
+                };
+                match block {
+                    Some(block) => part.append(block).map(|()| current = Some((part, file))),
+                    None => part.finish(&file).and_then(|()| last_file.start(scope, || Ok(file.finish()?))),
+                }
+            })?;
+            last_file.wait()
         })
+    }
+}
+
+/// Writing that waits for the disk on a thread of its own, so that no worker has to.
+#[derive(Default)]
+pub(super) struct Background<'scope>(Option<ScopedJoinHandle<'scope, Result<()>>>);
+
+impl<'scope> Background<'scope> {
+    /// Starts `work` once the work before it has succeeded.
+    pub(super) fn start(
+        &mut self,
+        scope: &'scope Scope<'scope, '_>,
+        work: impl FnOnce() -> Result<()> + Send + 'scope,
+    ) -> Result<()> {
+        self.wait().map(|()| self.0 = Some(scope.spawn(work)))
+    }
+
+    pub(super) fn wait(&mut self) -> Result<()> {
+        self.0.take().map_or(Ok(()), |thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ivlab_artifact::{Rows, Writer};
-use ivlab_gmm::{Aligner, Pruning, Statistics};
+use ivlab_gmm::{Aligner, Pruning};
 use ivlab_ivector::Batch;
 use ivlab_numeric::Matrix;
 use ivlab_numeric::parallel::{blocks, ordered_fold};
@@ -14,8 +14,8 @@ use super::work::Parts;
 use super::{Frames, Job, Workspace};
 use crate::cache::Output;
 
-/// The most recordings in a batch: enough for efficient products, and 110 MB at 2048 × 72.
-pub(crate) const BATCH_ROWS: usize = 192;
+/// The most recordings in a batch: enough for efficient products, and 230 MB at 2048 × 72.
+pub(crate) const BATCH_ROWS: usize = 384;
 
 /// Frames aligned by a UBM.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,8 +28,17 @@ pub(crate) struct Stats {
 /// Is handed each group's batches in order, with their recordings' rows, and then `None` when that group is complete.
 pub(super) type VisitBatch<'a> = &'a mut (dyn FnMut(usize, Option<(Vec<u32>, Batch)>) -> Result<()> + Send);
 
-fn align(reader: &FrameReader, aligner: &Aligner, block: Block) -> Vec<(u32, Statistics)> {
-    block.into_iter().map(|(row, features)| (row, aligner.statistics(&reader.finish(features)))).collect()
+/// Some recordings' statistics, one to a row.
+struct Aligned {
+    rows: Vec<u32>,
+    counts: Matrix<f32>,
+    first_order: Matrix<f32>,
+}
+
+fn align(reader: &FrameReader, aligner: &Aligner, block: Block) -> Result<Aligned> {
+    let rows = block.iter().map(|(row, _)| *row).collect();
+    let (counts, first_order) = aligner.statistics_of_each(block.into_iter().map(|(_, stored)| reader.finish(stored)));
+    Ok(Aligned { rows, counts, first_order })
 }
 
 impl Parts for Stats {
@@ -45,11 +54,7 @@ impl Parts for Stats {
             let first_order = file.create_rows("first_order", aligner.components() * aligner.dim())?;
             Ok(Part { counts, first_order, rows: Vec::new(), ids: &ids })
         };
-        let compute = |block| {
-            let mut joined = Joined::default();
-            align(&reader, &aligner, block).into_iter().for_each(|one| joined.push(one));
-            Ok(joined)
-        };
+        let compute = |block| align(&reader, &aligner, block);
         job.stream_to_parts(reader.grouped_blocks(groups), |rows| reader.read(&rows), compute, start)
     }
 }
@@ -65,20 +70,19 @@ impl Stats {
         for &group in groups {
             let rows = reader.rows_of(group);
             for span in blocks(rows.len(), BATCH_ROWS) {
-                let mut joined = Joined::default();
-                joined.first_order.reserve_exact(span.len() * aligner.components() * aligner.dim());
-                let blocks = reader.blocks(&rows[span.clone()]).into_iter().map(|rows| reader.read(&rows));
+                let room = |cols: usize| Matrix::from_vec(0, cols, Vec::with_capacity(span.len() * cols));
+                let [mut counts, mut first_order] = [1, aligner.dim()].map(|each| room(aligner.components() * each));
                 ordered_fold(
-                    blocks,
+                    reader.blocks(&rows[span.clone()]).into_iter().map(|rows| reader.read(&rows)),
                     job.resident,
-                    |block| Ok(align(&reader, &aligner, block)),
+                    |block| align(&reader, &aligner, block),
                     |aligned| {
-                        aligned.into_iter().for_each(|one| joined.push(one));
+                        counts.append(&aligned.counts);
+                        first_order.append(&aligned.first_order);
                         Ok(())
                     },
                 )?;
-                let matrix = |values: Vec<f32>| Matrix::from_vec(span.len(), values.len() / span.len(), values);
-                visit(group, Some((joined.rows, Batch::new(matrix(joined.counts), matrix(joined.first_order)))))?;
+                visit(group, Some((rows[span.clone()].to_vec(), Batch::new(counts, first_order))))?;
                 (job.advance)(span.len() as f64 / (rows.len() * self.groups()) as f64);
             }
             visit(group, None)?;
@@ -129,22 +133,6 @@ impl StoredPart {
     }
 }
 
-/// Several recordings' statistics, one after another.
-#[derive(Default)]
-struct Joined {
-    rows: Vec<u32>,
-    counts: Vec<f32>,
-    first_order: Vec<f32>,
-}
-
-impl Joined {
-    fn push(&mut self, (row, statistics): (u32, Statistics)) {
-        self.rows.push(row);
-        self.counts.extend(statistics.counts);
-        self.first_order.extend_from_slice(statistics.first_order.as_slice());
-    }
-}
-
 /// The id of every row of a `features` stage, to label later artifacts for their readers.
 pub(super) struct Ids(Vec<String>);
 
@@ -168,12 +156,12 @@ struct Part<'a> {
 }
 
 impl PartWriter for Part<'_> {
-    type Block = Joined;
+    type Block = Aligned;
 
-    fn append(&mut self, block: Joined) -> Result<()> {
+    fn append(&mut self, block: Aligned) -> Result<()> {
         self.rows.extend(block.rows);
-        self.counts.append(&block.counts)?;
-        Ok(self.first_order.append(&block.first_order)?)
+        self.counts.append(block.counts.as_slice())?;
+        Ok(self.first_order.append(block.first_order.as_slice())?)
     }
 
     fn finish(self, file: &Writer) -> Result<()> {

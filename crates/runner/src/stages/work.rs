@@ -10,6 +10,7 @@ use ivlab_artifact::Store;
 use serde::{Deserialize, Serialize};
 
 use super::Job;
+use super::job::Background;
 use crate::cache::part_name;
 use crate::files::names_in;
 
@@ -25,7 +26,7 @@ pub(super) type Sink<'a, Sums> = &'a mut (dyn FnMut(usize, &Sums) -> Result<()> 
 
 /// A stage that trains a model by EM.
 pub(super) trait Em: Sync {
-    type Model: Store;
+    type Model: Store + Sync;
     /// The sums of one group, from zero.
     type Sums: Store;
     /// The sums of all groups, merged in order.
@@ -197,30 +198,43 @@ impl<T: Em> Iterated<'_, T> {
         Ok(Checkpoint { model: file.load("model")?, objectives: file.read_vector("objectives")? })
     }
 
-    fn save(&self, job: &Job<'_>, model: T::Model, objectives: Vec<f64>) -> Result<Checkpoint<T::Model>> {
+    fn save(&self, job: &Job<'_>, Checkpoint { model, objectives }: &Checkpoint<T::Model>) -> Result<()> {
         let done = objectives.len();
-        let (model, name) = if done == self.0.iterations() {
-            (model, part_name(0))
-        } else {
-            (self.0.before(done, model), model_name(done))
-        };
-        let file = job.create_file(&name)?;
-        file.save("model", &model)?;
-        file.write_vector("objectives", &objectives)?;
+        let file = job.create_file(&if done == self.0.iterations() { part_name(0) } else { model_name(done) })?;
+        file.save("model", model)?;
+        file.write_vector("objectives", objectives)?;
         file.finish()?;
         self.tidy(&job.folder());
-        Ok(Checkpoint { model, objectives })
+        Ok(())
+    }
+
+    fn checkpoint(&self, model: T::Model, objectives: Vec<f64>) -> Checkpoint<T::Model> {
+        let done = objectives.len();
+        Checkpoint { model: if done == self.0.iterations() { model } else { self.0.before(done, model) }, objectives }
     }
 
     fn initialize(&self, job: &Job<'_>) -> Result<Checkpoint<T::Model>> {
-        self.save(job, self.0.initial(job)?, Vec::new()).inspect(|_| (job.advance)(INITIAL_PASSES))
+        Ok(self.checkpoint(self.0.initial(job)?, Vec::new())).inspect(|_| (job.advance)(INITIAL_PASSES))
     }
 
-    fn update(&self, job: &Job<'_>, last: Checkpoint<T::Model>, totals: &T::Totals) -> Result<Checkpoint<T::Model>> {
+    fn update(&self, job: &Job<'_>, last: Checkpoint<T::Model>, totals: T::Totals) -> Result<Checkpoint<T::Model>> {
         let Checkpoint { model, mut objectives } = last;
-        let (model, objective) = self.0.update(job, objectives.len(), &model, totals)?;
+        let (model, objective) = self.0.update(job, objectives.len(), &model, &totals)?;
         objectives.push(objective);
-        self.save(job, model, objectives)
+        Ok(self.checkpoint(model, objectives))
+    }
+
+    /// The E-step over every group. Unless `last` is stored, it is saved while the first group is summed.
+    fn sum_all(&self, job: &Job<'_>, last: &Checkpoint<T::Model>, is_stored: bool) -> Result<T::Totals> {
+        std::thread::scope(|scope| {
+            let (mut saving, mut totals) = (Background::default(), T::zero(&last.model));
+            if !is_stored {
+                saving.start(scope, || self.save(job, last))?;
+            }
+            let groups: Vec<usize> = (0..self.0.groups()).collect();
+            let merge = &mut |_, sums: &T::Sums| saving.wait().map(|()| T::merge(&mut totals, sums));
+            self.0.accumulate(job, &last.model, &groups, merge).map(|()| totals)
+        })
     }
 }
 
@@ -257,7 +271,7 @@ impl<T: Em> Work for Iterated<'_, T> {
     }
 
     fn run_step(&self, job: &Job<'_>, step: &Step) -> Result<()> {
-        let Phase::Iterate { done, update } = step.phase else { return self.initialize(job).map(drop) };
+        let Phase::Iterate { done, update } = step.phase else { return self.save(job, &self.initialize(job)?) };
         let last = self.load(job, done)?;
         if !update {
             return self.0.accumulate(job, &last.model, &step.groups, &mut |group, sums| {
@@ -270,21 +284,18 @@ impl<T: Em> Work for Iterated<'_, T> {
         for group in 0..self.0.groups() {
             T::merge(&mut totals, &job.open_file(job.output, &sums_name(done, group))?.load("sums")?);
         }
-        self.update(job, last, &totals).map(drop)
+        self.save(job, &self.update(job, last, totals)?)
     }
 
     fn run_to_end(&self, job: &Job<'_>, pending: &Step) -> Result<()> {
-        let mut last =
-            if let Phase::Iterate { done, .. } = pending.phase { self.load(job, done)? } else { self.initialize(job)? };
-        let groups: Vec<usize> = (0..self.0.groups()).collect();
+        let (mut last, mut is_stored) = match pending.phase {
+            Phase::Iterate { done, .. } => (self.load(job, done)?, true),
+            _ => (self.initialize(job)?, false),
+        };
         while last.objectives.len() < self.0.iterations() {
-            let mut totals = T::zero(&last.model);
-            self.0.accumulate(job, &last.model, &groups, &mut |_, sums| {
-                T::merge(&mut totals, sums);
-                Ok(())
-            })?;
-            last = self.update(job, last, &totals)?;
+            let totals = self.sum_all(job, &last, is_stored)?;
+            (last, is_stored) = (self.update(job, last, totals)?, false);
         }
-        Ok(())
+        self.save(job, &last)
     }
 }

@@ -1,0 +1,221 @@
+//! A single-precision product for the two shapes that take most of a run's time.
+//!
+//! A general library copies a factor into its own layout on every call. Frames meet the same mixture thousands of
+//! times, so here that copy is kept. Each value of a result is one sum in the order of its terms, whatever the vector width.
+
+use faer::{MatMut, MatRef};
+use pulp::{Arch, Simd, WithSimd};
+use rayon::prelude::*;
+
+use crate::Write;
+use crate::parallel::blocks;
+
+/// Columns in a panel: four of the widest vectors.
+const WIDTH: usize = 64;
+/// Rows in a tile of the result, whose sums stay in registers.
+const HEIGHT: usize = 6;
+/// The rows and columns of a right factor that stay in the second-level cache.
+const CACHED_ROWS: usize = 384;
+const CACHED_COLS: usize = 512;
+
+/// One row of a panel.
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
+struct Line([f32; WIDTH]);
+
+/// The right factor of a product, cut into narrow panels that are each read from start to end.
+#[derive(Clone, Debug, Default)]
+pub struct Panels {
+    rows: usize,
+    cols: usize,
+    lines: Vec<Line>,
+}
+
+impl Panels {
+    /// Copies a row-major matrix. The product is fastest with at most a few hundred rows.
+    ///
+    /// # Panics
+    /// If it is not row-major.
+    pub fn new(matrix: MatRef<'_, f32>) -> Self {
+        let mut panels = Self::default();
+        panels.copy_from(matrix);
+        panels
+    }
+
+    fn copy_from(&mut self, matrix: MatRef<'_, f32>) {
+        (self.rows, self.cols) = matrix.shape();
+        self.lines.resize(self.rows * self.cols.div_ceil(WIDTH), Line([0.0; WIDTH]));
+        for row in 0..self.rows {
+            let (whole, rest) = row_of(matrix, row).as_chunks::<WIDTH>();
+            for (panel, values) in whole.iter().enumerate() {
+                self.lines[panel * self.rows + row].0 = *values;
+            }
+            if !rest.is_empty() {
+                let (values, padding) = self.lines[whole.len() * self.rows + row].0.split_at_mut(rest.len());
+                values.copy_from_slice(rest);
+                padding.fill(0.0);
+            }
+        }
+    }
+
+    /// Writes `left · self` to `out` on the calling thread.
+    ///
+    /// # Panics
+    /// If the shapes do not agree, or a matrix is not row-major.
+    pub fn multiply(&self, out: MatMut<'_, f32>, write: Write, left: MatRef<'_, f32>) {
+        self.multiply_in_sweeps(out, write, left, WIDTH);
+    }
+
+    fn multiply_in_sweeps(&self, out: MatMut<'_, f32>, write: Write, left: MatRef<'_, f32>, sweep: usize) {
+        assert_eq!((out.shape(), left.ncols()), ((left.nrows(), self.cols), self.rows), "the shapes must agree");
+        Arch::new().dispatch(Product { out, write, left, right: self, sweep });
+    }
+}
+
+/// Writes `left · right` to `out`, for a `right` that is too large for the cache. Rayon's threads share its columns.
+///
+/// # Panics
+/// If the shapes do not agree, or a matrix is not row-major.
+pub fn multiply_wide(mut out: MatMut<'_, f32>, write: Write, left: MatRef<'_, f32>, right: MatRef<'_, f32>) {
+    assert_eq!((out.ncols(), left.ncols()), (right.ncols(), right.nrows()), "the shapes must agree");
+    if right.nrows() == 0 && write == Write::Replace {
+        out.fill(0.0);
+    }
+    let mut strips = Vec::new();
+    for col in (0..right.ncols()).step_by(CACHED_COLS) {
+        let (width, strip) = (CACHED_COLS.min(right.ncols() - col), out);
+        let (strip, rest) = strip.split_at_col_mut(width);
+        strips.push((strip, right.subcols(col, width)));
+        out = rest;
+    }
+    strips.into_par_iter().for_each_init(Panels::default, |panels, (mut out, right)| {
+        for terms in blocks(right.nrows(), CACHED_ROWS) {
+            panels.copy_from(right.subrows(terms.start, terms.len()));
+            let write = if terms.start == 0 { write } else { Write::Add };
+            panels.multiply_in_sweeps(out.as_mut(), write, left.subcols(terms.start, terms.len()), CACHED_COLS);
+        }
+    });
+}
+
+#[inline(always)]
+fn row_of(matrix: MatRef<'_, f32>, row: usize) -> &[f32] {
+    matrix.row(row).try_as_row_major().expect("the factors must be row-major").as_slice()
+}
+
+struct Product<'a> {
+    out: MatMut<'a, f32>,
+    write: Write,
+    left: MatRef<'a, f32>,
+    right: &'a Panels,
+    /// The columns done in one pass over the rows. A narrow sweep keeps its panel in the first-level cache, and a
+    /// wide one suits a result that comes from memory.
+    sweep: usize,
+}
+
+impl WithSimd for Product<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let widest = if S::REGISTER_COUNT >= 32 { 4 } else { 2 };
+        let (rows, cols) = self.out.shape();
+        for first in (0..cols).step_by(self.sweep) {
+            for row in (0..rows).step_by(HEIGHT) {
+                let mut left = [&[][..]; HEIGHT];
+                for (index, left) in left.iter_mut().enumerate() {
+                    // A short tile repeats the last row, and stores it once.
+                    *left = row_of(self.left, (row + index).min(rows - 1));
+                }
+                for col in (first..cols.min(first + self.sweep)).step_by(widest * S::F32_LANES) {
+                    match (cols - col).div_ceil(S::F32_LANES).min(widest) {
+                        1 => self.tile::<S, 1>(simd, left, row, col),
+                        2 => self.tile::<S, 2>(simd, left, row, col),
+                        3 => self.tile::<S, 3>(simd, left, row, col),
+                        _ => self.tile::<S, 4>(simd, left, row, col),
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Product<'_> {
+    #[inline(always)]
+    fn tile<S: Simd, const VECTORS: usize>(&mut self, simd: S, mut left: [&[f32]; HEIGHT], row: usize, col: usize) {
+        // Slices of one known length need no checks in the loop.
+        let (terms, width) = (self.right.rows, VECTORS * S::F32_LANES);
+        let (panel, start) = (&self.right.lines[col / WIDTH * terms..][..terms], (col % WIDTH).min(WIDTH - width));
+        for left in &mut left {
+            *left = &left[..terms];
+        }
+        let mut sums = [[simd.splat_f32s(0.0); VECTORS]; HEIGHT];
+        for term in 0..terms {
+            let vectors = S::as_simd_f32s(&panel[term].0[start..][..width]).0;
+            for (sums, left) in sums.iter_mut().zip(&left) {
+                let weight = simd.splat_f32s(left[term]);
+                for (sum, &vector) in sums.iter_mut().zip(vectors) {
+                    *sum = simd.mul_add_e_f32s(weight, vector, *sum);
+                }
+            }
+        }
+        for (row, sums) in (row..self.out.nrows()).zip(&sums) {
+            let out = self.out.as_mut().row_mut(row).try_as_row_major_mut().expect("the result must be row-major");
+            let (whole, rest) = S::as_mut_simd_f32s(&mut out.as_slice_mut()[col..]);
+            for (index, &sum) in sums.iter().enumerate() {
+                match (whole.get_mut(index), self.write) {
+                    (Some(out), Write::Replace) => *out = sum,
+                    (Some(out), Write::Add) => *out = simd.add_f32s(*out, sum),
+                    (None, Write::Replace) => simd.partial_store_f32s(rest, sum),
+                    (None, Write::Add) => {
+                        let sum = simd.add_f32s(simd.partial_load_f32s(rest), sum);
+                        simd.partial_store_f32s(rest, sum);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Matrix, random, simd};
+
+    /// Two factors, what `out` holds at first, and what it should hold after each way of writing.
+    fn case(rows: usize, terms: usize, cols: usize) -> ([Matrix<f32>; 3], [(Write, Matrix<f64>); 2]) {
+        let mut stream = random::stream(1, "test");
+        let [left, right, before] = [(rows, terms), (terms, cols), (rows, cols)]
+            .map(|(rows, cols)| random::normal_matrix(&mut stream, rows, cols).cast::<f32>());
+        let sum = |row, col| (0..terms).map(|k| f64::from(left[(row, k)]) * f64::from(right[(k, col)])).sum::<f64>();
+        let added = Matrix::from_fn(rows, cols, |row, col| sum(row, col) + f64::from(before[(row, col)]));
+        let expected = [(Write::Replace, Matrix::from_fn(rows, cols, sum)), (Write::Add, added)];
+        ([left, right, before], expected)
+    }
+
+    #[test]
+    fn every_edge_of_a_tile_is_right_at_every_vector_width() {
+        for (rows, cols) in (1..140).chain([513, 1100]).map(|cols| (1 + cols % 14, cols)) {
+            let ([left, right, before], expected) = case(rows, 9, cols);
+            let right = &Panels::new(right.view());
+            for arch in simd::every_arch() {
+                for (write, expected) in &expected {
+                    let mut out = before.clone();
+                    arch.dispatch(Product { out: out.view_mut(), write: *write, left: left.view(), right, sweep: WIDTH });
+                    assert!(out.relative_error(expected) < 1e-6, "{rows} × {cols} on {arch:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn wide_products_cover_every_strip_and_term() {
+        for (rows, terms, cols) in [(7, 800, 1030), (3, 384, 512), (2, 0, 5)] {
+            let ([left, right, before], expected) = case(rows, terms, cols);
+            for (write, expected) in expected {
+                let mut out = before.clone();
+                multiply_wide(out.view_mut(), write, left.view(), right.view());
+                assert!(out.relative_error(&expected) < 1e-6);
+            }
+        }
+    }
+}
