@@ -30,13 +30,29 @@ impl Keyed {
     }
 }
 
-/// Sorts by key. The splits depend on the length alone, so equal keys end in one order whatever the threads.
+/// Sorts by key. The splits depend on the items alone, so equal keys end in one order whatever the threads.
 pub(crate) fn sort(items: &mut [Keyed]) {
-    if items.len() < 1 << 18 {
+    let (len, split) = (items.len(), if items.len() < 1 << 18 { 0 } else { split_near_median(items) });
+    // A lopsided split means many equal keys, which the standard sort handles well.
+    if split.min(len - split) <= len / 16 {
         return items.sort_unstable_by_key(|item| item.key);
     }
-    let (low, _, high) = items.select_nth_unstable_by_key(items.len() / 2, |item| item.key);
+    let (low, high) = items.split_at_mut(split);
     rayon::join(|| sort(low), || sort(high));
+}
+
+/// Moves the keys below a sample's median to the front, and returns their number.
+fn split_near_median(items: &mut [Keyed]) -> usize {
+    let mut sample: Vec<u64> = items.iter().step_by(items.len() / 255).map(|item| item.key).collect();
+    sample.sort_unstable();
+    let (pivot, mut below) = (sample[sample.len() / 2], 0);
+    for index in 0..items.len() {
+        // Always swapping costs less than a branch that cannot be predicted.
+        let is_below = items[index].key < pivot;
+        items.swap(below, index);
+        below += usize::from(is_below);
+    }
+    below
 }
 
 /// `log₂(1 + e^−s)` for a target and `log₂(1 + e^s)` for a non-target: one trial's part of Cllr.
@@ -136,4 +152,22 @@ pub(crate) fn thinned(len: usize, density: usize) -> impl Iterator<Item = usize>
         let remaining = len - 1 - index;
         (remaining > 0).then(|| index + 1 + index.min(remaining) / density)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_lists_are_sorted_however_many_keys_tie() {
+        for distinct in [1, 3, 1000, u64::MAX] {
+            let key = |trial: u32| u64::from(trial).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) % distinct;
+            let mut items: Vec<Keyed> = (0..700_000).map(|trial| Keyed { key: key(trial), trial }).collect();
+            sort(&mut items);
+            assert!(items.is_sorted_by_key(|item| item.key));
+            let mut trials: Vec<u32> = items.iter().map(|item| item.trial).collect();
+            trials.sort_unstable();
+            assert!(trials.into_iter().eq(0..700_000));
+        }
+    }
 }

@@ -67,7 +67,7 @@ pub(super) struct Layout {
     /// NIST's column for the side of a telephone call.
     pub(super) side: Option<usize>,
     pub(super) decimal_comma: bool,
-    width: usize,
+    pub(super) width: usize,
     header: Option<String>,
     /// Lines up to this one are titles.
     last_title_line: usize,

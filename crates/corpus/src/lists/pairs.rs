@@ -12,6 +12,7 @@ use super::cells::is_plain;
 use super::id_table::{ABSENT, IdTable};
 use super::layout::{Kind, Layout};
 use super::text::{Block, Blocks, LineNumbers, composed};
+use super::tidy::TidyBlock;
 use crate::{Error, Result};
 
 const BLOCKS_AT_ONCE: usize = 16;
@@ -52,11 +53,9 @@ pub(super) fn read<V: Send>(
         );
         for part in parts {
             let mut part = part?;
-            for (row, column, id) in part.new_ids {
-                part.pairs[row][column] = ids[column].insert(&id);
-            }
+            let [firsts, seconds] = [0, 1].map(|column| part.columns[column].number_new_ids(&mut ids[column]));
             lines.append(pairs.len(), &part.lines);
-            pairs.append(&mut part.pairs);
+            pairs.extend(part.runs.iter().map(|&[first, second]| [firsts[first as usize], seconds[second as usize]]));
             values.append(&mut part.values);
         }
         if pairs.len() > MOST_ROWS {
@@ -72,11 +71,43 @@ pub(super) fn read<V: Send>(
 
 /// The rows of one block.
 struct Part<'a, V> {
-    pairs: Vec<[u32; 2]>,
+    columns: [Column<'a>; 2],
+    /// Each row's place in the two columns.
+    runs: Vec<[u32; 2]>,
     values: Vec<V>,
     lines: LineNumbers,
-    /// (row, column, id) for the places in `pairs` that are still to be filled.
-    new_ids: Vec<(usize, usize, Cow<'a, str>)>,
+}
+
+/// One entry for each run of equal ids, since a list is often sorted by one column.
+#[derive(Default)]
+struct Column<'a> {
+    ids: Vec<Cow<'a, str>>,
+    numbers: Vec<u32>,
+    /// The entries whose numbers are still to be found.
+    unknown: Vec<(usize, Cow<'a, str>)>,
+}
+
+impl<'a> Column<'a> {
+    /// Returns the run that the next row is in.
+    #[inline]
+    fn push(&mut self, id: Cow<'a, str>) -> u32 {
+        if self.ids.last() != Some(&id) {
+            self.ids.push(id);
+        }
+        self.ids.len() as u32 - 1
+    }
+
+    fn look_up(&mut self, known: &IdTable) {
+        self.numbers = known.find_all(&self.ids);
+        let entries = std::mem::take(&mut self.ids).into_iter().enumerate();
+        self.unknown.extend(entries.filter(|(run, _)| self.numbers[*run] == ABSENT));
+    }
+
+    /// Returns every run's number.
+    fn number_new_ids(&mut self, known: &mut IdTable) -> Vec<u32> {
+        self.unknown.iter().for_each(|(run, id)| self.numbers[*run] = known.insert(id));
+        std::mem::take(&mut self.numbers)
+    }
 }
 
 struct Parser<'a, F> {
@@ -88,34 +119,47 @@ struct Parser<'a, F> {
 
 impl<V, F: Fn(&str, &Layout) -> Result<V>> Parser<'_, F> {
     fn parse_block<'a>(&self, block: &'a Block, known: &[IdTable; 2]) -> Result<Part<'a, V>> {
-        let layout = &self.layout;
-        let mut part = Part { pairs: vec![], values: vec![], lines: LineNumbers::default(), new_ids: vec![] };
-        let plain = is_plain(&block.text);
-        let mut cells = Vec::new();
-        let mut ids = [Vec::with_capacity(block.line_count), Vec::with_capacity(block.line_count)];
-        for (line, text) in block.lines().filter(|&(line, text)| !layout.skips(line, text)) {
-            layout.separator.split(text, plain, &mut cells);
-            if let Some(fault) = layout.fault(&cells) {
-                return Err(Error::new(fault).at(self.path, line, text).help(self.kind.advice()));
+        let (layout, rows, mut cells) = (&self.layout, block.line_count, Vec::new());
+        let mut part = Part {
+            columns: [(); 2].map(|()| Column { ids: Vec::with_capacity(rows), ..Column::default() }),
+            runs: Vec::with_capacity(rows),
+            values: Vec::with_capacity(rows),
+            lines: LineNumbers::default(),
+        };
+        if let Some(tidy) = TidyBlock::new(block, layout.separator, layout.width) {
+            for (index, line) in (0..rows).zip(block.first_line..) {
+                let text = tidy.line(index, &mut cells);
+                if !layout.skips(line, text) {
+                    self.add_row(&mut part, line, &cells, true).map_err(|error| error.at(self.path, line, text))?;
+                }
             }
-            if let Some(column) = layout.value {
-                part.values.push((self.parse)(cells[column], layout).map_err(|error| error.at(self.path, line, text))?);
-            }
-            let row = ids[0].len();
-            part.lines.push(row, line);
-            for (ids, column) in ids.iter_mut().zip(layout.ids) {
-                ids.push(if plain { Cow::Borrowed(cells[column]) } else { composed(cells[column]) });
-            }
-            if layout.side.and_then(|column| cells.get(column)).is_some_and(|side| side.eq_ignore_ascii_case("b")) {
-                ids[1][row].to_mut().push_str("_b");
+        } else {
+            let plain = is_plain(&block.text);
+            for (line, text) in block.lines().filter(|&(line, text)| !layout.skips(line, text)) {
+                layout.separator.split(text, plain, &mut cells);
+                if let Some(fault) = layout.fault(&cells) {
+                    return Err(Error::new(fault).at(self.path, line, text).help(self.kind.advice()));
+                }
+                self.add_row(&mut part, line, &cells, plain).map_err(|error| error.at(self.path, line, text))?;
             }
         }
-        let numbers = [0, 1].map(|column| known[column].find_all(&ids[column]));
-        part.pairs = numbers[0].iter().zip(&numbers[1]).map(|(&first, &second)| [first, second]).collect();
-        for (column, ids) in ids.into_iter().enumerate() {
-            let new = ids.into_iter().enumerate().filter(|(row, _)| numbers[column][*row] == ABSENT);
-            part.new_ids.extend(new.map(|(row, id)| (row, column, id)));
-        }
+        part.columns.iter_mut().zip(known).for_each(|(column, known)| column.look_up(known));
         Ok(part)
+    }
+
+    #[inline(always)]
+    fn add_row<'a>(&self, part: &mut Part<'a, V>, line: usize, cells: &[&'a str], plain: bool) -> Result<()> {
+        let layout = &self.layout;
+        if let Some(column) = layout.value {
+            part.values.push((self.parse)(cells[column], layout)?);
+        }
+        part.lines.push(part.runs.len(), line);
+        let id = |cell: &'a str| if plain { Cow::Borrowed(cell) } else { composed(cell) };
+        let (first, mut second) = (id(cells[layout.ids[0]]), id(cells[layout.ids[1]]));
+        if layout.side.and_then(|column| cells.get(column)).is_some_and(|side| side.eq_ignore_ascii_case("b")) {
+            second.to_mut().push_str("_b");
+        }
+        part.runs.push([part.columns[0].push(first), part.columns[1].push(second)]);
+        Ok(())
     }
 }

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use rayon::prelude::*;
+
+use super::buckets::{Buckets, NO_ROW, repeated_pairs};
 use super::ids::{Match, match_ids};
 use super::layout::{Kind, Layout};
 use super::pairs::{self, PairList};
-use super::trial_list::{key, repeated_pairs};
 use super::{TrialList, cells};
 use crate::error::{grouped, quote};
 use crate::{Error, Result};
@@ -26,8 +28,9 @@ pub struct Scores {
 /// extension, repeated trials and scores for other trials are warnings.
 pub fn read_scores(path: impl AsRef<Path>, trials: &TrialList) -> Result<Scores> {
     let path = path.as_ref();
-    let file = ScoreFile { path, list: pairs::read(path, Kind::Scores, parse_score)?, trials };
-    let repeats = repeated_pairs(&trials.pairs);
+    let (list, repeats) =
+        rayon::join(|| pairs::read(path, Kind::Scores, parse_score), || repeated_pairs(&trials.pairs));
+    let file = ScoreFile { path, list: list?, trials };
     let mut warnings = Vec::from_iter(repeated_trials(trials, repeats.iter().map(|&(row, _)| row)));
 
     let [enroll_ids, test_ids] = &file.list.ids;
@@ -72,7 +75,7 @@ struct Matching {
     swapped: bool,
     /// For each column of the trial list and each of its ids, the same id among the scores.
     ids: [Vec<Match>; 2],
-    /// For each trial, its row among the scores, or [`MISSING`].
+    /// For each trial, its row among the scores, or [`NO_ROW`].
     rows: Vec<u32>,
     missing: usize,
     /// Scores that no trial asked for.
@@ -81,8 +84,6 @@ struct Matching {
     conflict: Option<Error>,
 }
 
-const MISSING: u32 = u32::MAX;
-
 impl ScoreFile<'_> {
     fn match_to_trials(&self, warnings: &mut Vec<Error>) -> Result<Vec<f64>> {
         let trials = self.trials;
@@ -90,13 +91,12 @@ impl ScoreFile<'_> {
         let mut found_swapped = 0;
         if best.missing > 0 {
             let swapped = self.matching(true);
-            found_swapped =
-                best.rows.iter().zip(&swapped.rows).filter(|&(&a, &b)| a == MISSING && b != MISSING).count();
+            found_swapped = best.rows.iter().zip(&swapped.rows).filter(|&(&a, &b)| a == NO_ROW && b != NO_ROW).count();
             if swapped.missing == 0 {
                 best = swapped;
             }
         }
-        let unscored = (0..trials.pairs.len()).filter(|&trial| best.rows[trial] == MISSING);
+        let unscored = (0..trials.pairs.len()).filter(|&trial| best.rows[trial] == NO_ROW);
         let what = format!("trials have no score in {}", self.path.display());
         if let Some(error) = Error::counting(unscored, trials.pairs.len(), &what, |e, trial| trials.point_at(e, trial))
         {
@@ -110,10 +110,10 @@ impl ScoreFile<'_> {
             return Err(conflict);
         }
         warnings.extend(self.warnings(&best));
-        Ok(best.rows.iter().map(|&row| self.list.values[row as usize]).collect())
+        Ok(best.rows.par_iter().map(|&row| self.list.values[row as usize]).collect())
     }
 
-    /// Sorts both lists by their ids, and walks them together.
+    /// Walks both lists together, one enrolment id at a time.
     fn matching(&self, swapped: bool) -> Matching {
         let columns = if swapped { [1, 0] } else { [0, 1] };
         let ids = [
@@ -121,28 +121,31 @@ impl ScoreFile<'_> {
             match_ids(&self.trials.test_ids, &self.list.ids[columns[1]]),
         ];
         let translate = |pair: &[u32; 2]| Some([ids[0][pair[0] as usize].index()?, ids[1][pair[1] as usize].index()?]);
+        let [firsts, seconds] = columns.map(|column| self.list.ids[column].len());
         let (wanted, offered) = rayon::join(
-            || sorted_rows(self.trials.pairs.iter().map(translate)),
-            || sorted_rows(self.list.pairs.iter().map(|pair| Some(columns.map(|column| pair[column])))),
+            || Buckets::new(firsts, self.trials.pairs.iter().map(translate)),
+            || Buckets::new(firsts, self.list.pairs.iter().map(|pair| Some(columns.map(|column| pair[column])))),
         );
-        let mut rows = vec![MISSING; self.trials.pairs.len()];
-        let (mut unused, mut conflict) = (0, None);
-        let mut wanted = wanted.iter().peekable();
-        for group in offered.chunk_by(|a, b| a.0 == b.0) {
-            let (pair, first_row) = group[0];
-            while wanted.next_if(|trial| key(trial.0) < key(pair)).is_some() {}
-            if wanted.peek().is_none_or(|trial| trial.0 != pair) {
-                unused += group.len();
-                continue;
+        let (mut rows, mut unused, mut conflict) = (vec![NO_ROW; self.trials.pairs.len()], 0, None);
+        let (mut first_rows, mut is_wanted) = (vec![NO_ROW; seconds], vec![false; seconds]);
+        for (wanted, offered) in wanted.iter().zip(offered.iter()) {
+            offered.iter().rev().for_each(|&[test, row]| first_rows[test as usize] = row);
+            for &[test, trial] in wanted {
+                rows[trial as usize] = first_rows[test as usize];
+                is_wanted[test as usize] = true;
             }
-            while let Some(&(_, trial)) = wanted.next_if(|trial| trial.0 == pair) {
-                rows[trial as usize] = first_row;
+            for &[test, row] in offered {
+                let first_row = first_rows[test as usize];
+                if !is_wanted[test as usize] {
+                    unused += 1;
+                } else if row != first_row && conflict.is_none() {
+                    conflict = self.check_agreement(first_row as usize, row as usize).err();
+                }
             }
-            if conflict.is_none() {
-                conflict = group[1..].iter().find_map(|row| self.check_agreement(first_row as _, row.1 as _).err());
-            }
+            offered.iter().for_each(|&[test, _]| first_rows[test as usize] = NO_ROW);
+            wanted.iter().for_each(|&[test, _]| is_wanted[test as usize] = false);
         }
-        let missing = rows.iter().filter(|&&row| row == MISSING).count();
+        let missing = rows.iter().filter(|&&row| row == NO_ROW).count();
         Matching { swapped, ids, rows, missing, unused, conflict }
     }
 
@@ -154,10 +157,10 @@ impl ScoreFile<'_> {
         });
         let is_loose = |&trial: &usize| (0..2).any(|at| matching.ids[at][trials.pairs[trial][at] as usize].is_loose());
         let what = "trials match their score only without file extensions, or with `-` for `/`";
-        let loose =
-            Error::counting((0..trials.pairs.len()).filter(is_loose), trials.pairs.len(), what, |error, trial| {
-                trials.point_at(error, trial)
-            });
+        let suspects = if matching.ids.iter().flatten().any(|id| id.is_loose()) { trials.pairs.len() } else { 0 };
+        let loose = Error::counting((0..suspects).filter(is_loose), trials.pairs.len(), what, |error, trial| {
+            trials.point_at(error, trial)
+        });
         let loose = loose.map(|error| error.help("they were matched; spell the ids alike to be rid of this warning"));
         let unused = (matching.unused > 0).then(|| {
             let (unused, all) = (grouped(matching.unused), grouped(self.list.pairs.len()));
@@ -181,12 +184,4 @@ impl ScoreFile<'_> {
         let [first, second] = [0, 1].map(|column| &self.list.ids[column][self.list.pairs[row][column] as usize]);
         error.at(self.path, self.list.lines.of(row), format_args!("{first} {second} {}", self.list.values[row]))
     }
-}
-
-/// The pairs that exist, each with its row, in ascending order.
-fn sorted_rows(pairs: impl ExactSizeIterator<Item = Option<[u32; 2]>>) -> Vec<([u32; 2], u32)> {
-    let mut rows = Vec::with_capacity(pairs.len());
-    rows.extend(pairs.zip(0..).filter_map(|(pair, row)| Some((pair?, row))));
-    rows.sort_unstable_by_key(|&(pair, _)| key(pair));
-    rows
 }

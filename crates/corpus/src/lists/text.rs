@@ -19,7 +19,7 @@ const LARGEST_FILE: u64 = 32 << 30;
 pub(crate) struct Block {
     pub(crate) text: String,
     pub(crate) line_count: usize,
-    first_line: usize,
+    pub(super) first_line: usize,
 }
 
 impl Block {
@@ -34,7 +34,10 @@ impl Block {
 
 /// False for comments, for Excel's `sep=;`, and for a spreadsheet's empty rows, which are bare separators.
 #[inline]
-fn has_content(line: &str) -> bool {
+pub(super) fn has_content(line: &str) -> bool {
+    if line.as_bytes().first().is_some_and(u8::is_ascii_alphanumeric) {
+        return !line.starts_with("sep=");
+    }
     let rest = line.trim_start_matches(|c| is_blank(c) || matches!(c, ',' | ';' | '"'));
     !(rest.is_empty() || rest.starts_with('#') || rest.starts_with("sep="))
 }

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use foldhash::{HashMap, HashSet};
-
 use super::layout::Kind;
 use super::text::LineNumbers;
 use super::{cells, pairs};
@@ -68,24 +66,4 @@ impl TrialList {
         let [enroll, test] = self.pairs[trial].map(|index| index as usize);
         error.at(&self.path, self.line_of(trial), format_args!("{} {}", self.enroll_ids[enroll], self.test_ids[test]))
     }
-}
-
-/// A pair as one number, to sort by.
-pub(super) fn key([first, second]: [u32; 2]) -> u64 {
-    u64::from(first) << 32 | u64::from(second)
-}
-
-/// (row, first row with the same pair) for each row that repeats an earlier one.
-pub(crate) fn repeated_pairs(pairs: &[[u32; 2]]) -> Vec<(usize, usize)> {
-    let mut keys: Vec<u64> = pairs.iter().copied().map(key).collect();
-    if !keys.is_empty() {
-        let middle = keys.len() / 2;
-        let (lower, _, upper) = keys.select_nth_unstable(middle);
-        rayon::join(|| lower.sort_unstable(), || upper.sort_unstable());
-    }
-    let repeated: HashSet<u64> = keys.windows(2).filter(|two| two[0] == two[1]).map(|two| two[0]).collect();
-    drop(keys);
-    let mut first_rows = HashMap::default();
-    let rows = (0..pairs.len()).filter(|&row| repeated.contains(&key(pairs[row])));
-    rows.map(|row| (row, *first_rows.entry(pairs[row]).or_insert(row))).filter(|(row, first)| row != first).collect()
 }
