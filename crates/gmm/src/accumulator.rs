@@ -73,7 +73,7 @@ impl Accumulator {
     fn absorb(&mut self, aligner: &Aligner, sums: &mut AlignedRows) {
         let (dim, full) = (aligner.dim(), self.second_order.is_full());
         for component in 0..sums.rows() {
- let sums = sums.row_mut(component);
+            let sums = sums.row_mut(component);
             let count = f64::from(sums[0]);
             self.counts[component] += count;
             for (index, mean) in aligner.means.row(component).iter().enumerate() {

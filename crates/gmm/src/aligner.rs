@@ -177,7 +177,7 @@ impl Aligner {
     fn rescore_in_full(&self, block: &mut Block) {
         let (mut best, mut chosen) = (Vec::new(), Vec::new());
         for frame in 0..block.frames {
- let row = &mut block.densities.row_mut(frame)[..self.components()];
+            let row = &mut block.densities.row_mut(frame)[..self.components()];
             select_best(row, self.pruning.preselect.max(1), &mut best);
             let share = |&(component, _): &(usize, f32)| Share {
                 frame: frame as u32,
@@ -212,7 +212,7 @@ impl Aligner {
     pub(crate) fn posteriors(&self, block: &mut Block) -> f64 {
         Arch::new().dispatch(Posteriors {
             densities: &mut block.densities,
- frames: block.frames,
+            frames: block.frames,
             min_posterior: self.least_posterior(),
             shares: &mut block.shares,
         })

@@ -92,7 +92,9 @@ impl WithSimd for Posteriors<'_> {
                 }
             }
             let scales = kept.map(f32::recip);
-            shares[earlier..].iter_mut().for_each(|share| share.weight *= scales[share.frame as usize % FRAMES_IN_STEP]);
+            shares[earlier..]
+                .iter_mut()
+                .for_each(|share| share.weight *= scales[share.frame as usize % FRAMES_IN_STEP]);
         }
         log_likelihood
     }

@@ -124,7 +124,8 @@ impl Totals {
         if sums.utterances == 0 {
             return;
         }
-        for (totals, sums) in [(&mut totals.weighted_moments, &sums.weighted_moments), (&mut totals.cross, &sums.cross)] {
+        for (totals, sums) in [(&mut totals.weighted_moments, &sums.weighted_moments), (&mut totals.cross, &sums.cross)]
+        {
             assert_eq!((totals.rows(), totals.cols()), (sums.rows(), sums.cols()), "sums must belong to one model");
             let spans = totals.as_mut_slice().par_chunks_mut(SPAN).zip(sums.as_slice().par_chunks(SPAN));
             spans.for_each(|(totals, sums)| match write {

@@ -29,7 +29,10 @@ impl Model {
         blocks.enumerate().for_each(|(component, block)| {
             let mut stream = random::stream(seed, &format!("tv {component}"));
             let normals = random::normal_matrix(&mut stream, residual.dim(), settings.dim);
-            block.iter_mut().zip(normals.as_slice()).for_each(|(value, normal)| *value = (normal * INITIAL_SCALE) as f32);
+            block
+                .iter_mut()
+                .zip(normals.as_slice())
+                .for_each(|(value, normal)| *value = (normal * INITIAL_SCALE) as f32);
         });
         Self::from_whitened(whitened, residual)
     }

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use ivlab_numeric::{AlignedRows, packed};
 use ivlab_numeric::simd::add_scaled;
+use ivlab_numeric::{AlignedRows, packed};
 use pulp::Simd;
 
 /// Rows worked on together.
@@ -131,7 +131,9 @@ impl Square {
         for first in (0..order).step_by(PANEL) {
             let (panel, cols) = (split_panel(&mut self.0, first).1, whole_vectors::<S>(first..order));
             panel.chunks_exact_mut(stride).for_each(|row| row[cols.clone()].fill(0.0));
-            subtract_products(simd, panel, lower.weights(), lower.0.as_slice(), first, cols, |col| col.max(first)..order);
+            subtract_products(simd, panel, lower.weights(), lower.0.as_slice(), first, cols, |col| {
+                col.max(first)..order
+            });
         }
     }
 }
@@ -176,7 +178,8 @@ fn subtract_products<S: Simd>(
     let (stride, mut col) = (panel.len() / PANEL, cols.start);
     while col < cols.end {
         let Range { start, end } = terms(col);
-        let sides = ((&left[start * left_stride..end * left_stride], left_stride), &right[start * stride..end * stride]);
+        let sides =
+            ((&left[start * left_stride..end * left_stride], left_stride), &right[start * stride..end * stride]);
         col += match (cols.end - col) / S::F32_LANES {
             1 => subtract_tile::<S, PANEL, 1>(simd, panel, sides, first, col),
             _ if S::REGISTER_COUNT < 32 => {

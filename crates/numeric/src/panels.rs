@@ -181,8 +181,10 @@ mod tests {
     use super::*;
     use crate::{Matrix, random, simd};
 
+    type Expected = (Write, Matrix<f64>);
+
     /// Two factors, what `out` holds at first, and what it should hold after each way of writing.
-    fn case(rows: usize, terms: usize, cols: usize) -> ([Matrix<f32>; 3], [(Write, Matrix<f64>); 2]) {
+    fn case(rows: usize, terms: usize, cols: usize) -> ([Matrix<f32>; 3], [Expected; 2]) {
         let mut stream = random::stream(1, "test");
         let [left, right, before] = [(rows, terms), (terms, cols), (rows, cols)]
             .map(|(rows, cols)| random::normal_matrix(&mut stream, rows, cols).cast::<f32>());
@@ -200,7 +202,13 @@ mod tests {
             for arch in simd::every_arch() {
                 for (write, expected) in &expected {
                     let mut out = before.clone();
-                    arch.dispatch(Product { out: out.view_mut(), write: *write, left: left.view(), right, sweep: WIDTH });
+                    arch.dispatch(Product {
+                        out: out.view_mut(),
+                        write: *write,
+                        left: left.view(),
+                        right,
+                        sweep: WIDTH,
+                    });
                     assert!(out.relative_error(expected) < 1e-6, "{rows} × {cols} on {arch:?}");
                 }
             }

@@ -30,6 +30,6 @@ mod stages;
 pub use cache::{Cache, CacheEntry, Prune};
 pub use executor::{Site, run_worker};
 pub use experiment::{Experiment, Plan, PlannedStage};
-pub use model::{Candidate, Model, Recording, Speakers, Unusable, Voiceprint, for_each_recording};
+pub use model::{Candidate, Model, Recording, Speakers, Unusable, Voiceprint, for_each_recording, utterances_in};
 pub use progress::{Event, Observer};
 pub use recipe::{Builtin, Study, builtins};

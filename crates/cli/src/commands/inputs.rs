@@ -1,14 +1,14 @@
 //! The recordings that a trained model is applied to.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use ivlab_corpus::audio::Channel;
-use ivlab_corpus::{DataFolder, Input, Source, Utterance, archive, lists};
-use ivlab_runner::{Model, Recording, Unusable, Voiceprint, for_each_recording};
+use ivlab_corpus::{DataFolder, Input, Source, Utterance};
+use ivlab_runner::{Model, Recording, Unusable, Voiceprint, for_each_recording, utterances_in};
 
 use crate::progress::{Progress, warn};
 
@@ -24,35 +24,10 @@ pub(super) struct ModelOptions {
 
 impl ModelOptions {
     pub(super) fn encode_file(&self, model: &Model, path: &Path) -> Result<Voiceprint> {
-        let name = path.display().to_string();
-        let recording = match &utterances_in(path, &name, model.input())?[..] {
-            [Utterance { source: Source::Matrix(location), .. }] => {
-                Recording::from_matrix(name, archive::MatrixReader::default().read(location)?)
-            }
-            [_] => Recording::from_file(path, self.channel)?,
-            several => {
-                bail!("{name} holds {} recordings\n  help: give a file with one, or use `ivlab score`", several.len())
-            }
-        };
+        let recording = Recording::from_file(path, model.input(), self.channel)?;
         RateWarnings::new(model.sample_rate()).check(&recording);
         model.encode(&recording)
     }
-}
-
-/// The entries of an archive, or else the file itself as `id`.
-fn utterances_in(path: &Path, id: &str, input: Input) -> Result<Vec<Utterance>> {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    if ["ark", "scp", "npz"].contains(&extension.as_str()) {
-        return Ok(archive::index(path)?.into_iter().map(|(id, at)| Utterance::new(id, Source::Matrix(at))).collect());
-    }
-    // HTK's files go by many names.
-    let is_matrix = ["npy", "htk"].contains(&extension.as_str())
-        || input != Input::Audio && !lists::is_audio_name(&path.to_string_lossy());
-    let source = match is_matrix {
-        true => Source::Matrix(archive::Location::file(path)),
-        false => Source::Audio { path: path.into(), segment: None },
-    };
-    Ok(vec![Utterance::new(id, source)])
 }
 
 /// Says once for each rate that audio is resampled.
@@ -146,16 +121,24 @@ impl Inputs {
         mut write: impl FnMut(&Utterance, &str, T) -> Result<()> + Send,
     ) -> Result<usize> {
         let (is_folder, total, mut written) = (self.data.is_some(), utterances.len(), 0);
+        // An archive's key can be neither an absolute path nor several words.
+        let key = |id: &str| match is_folder {
+            true => id.to_owned(),
+            false => id.trim_start_matches('/').replace(char::is_whitespace, "_"),
+        };
+        let mut owners = HashMap::new();
+        for Utterance { id, .. } in utterances.iter().filter(|_| !is_folder) {
+            if let Some(other) = owners.insert(key(id), id) {
+                bail!("`{other}` and `{id}` would both be written as `{}`\n  help: rename one of them", key(id));
+            }
+        }
         let tolerant_work = |recording: &Recording| match work(recording) {
             Err(error) if !(is_folder && error.is::<Unusable>()) => Err(error),
             outcome => Ok(outcome),
         };
         process(utterances, audio, tolerant_work, |utterance, outcome| {
-            let id = &utterance.id;
             match outcome {
-                Ok(value) if is_folder => write(utterance, id, value)?,
-                // An archive's key can be neither an absolute path nor several words.
-                Ok(value) => write(utterance, &id.trim_start_matches('/').replace(char::is_whitespace, "_"), value)?,
+                Ok(value) => write(utterance, &key(&utterance.id), value)?,
                 Err(unusable) => {
                     warn(&unusable.to_string());
                     return Ok(());

@@ -43,6 +43,39 @@ fn extract_gives_the_same_vectors_in_every_form() {
 }
 
 #[test]
+fn files_that_would_share_a_key_are_not_exported() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    let names = ["a b.wav", "a_b.wav"];
+    names.iter().for_each(|name| lab.write(name, lab.bytes(&wav("test000-s0-r0"))));
+    let output = lab.command("extract --model out/model.h5").args(names).output().unwrap();
+    assert!(Printed::refusal(&output).says(&["`a b`", "both be written as `a_b`"]).out.is_empty());
+}
+
+#[test]
+fn verify_takes_one_recordings_features_from_an_archive_or_an_htk_file_of_any_name() {
+    const HTK_USER: u16 = 9;
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    for folder in ["corpus/train", "corpus/test"] {
+        lab.ok(&format!("export features --model out/model.h5 --data {folder} --out {folder}/feats.ark"));
+    }
+    let [known, questioned] = ["test000-s0-r0", "test000-s1-r0"].map(wav);
+    let expected = lab.verify(&format!("{known} {questioned}"));
+    lab.ok(&format!("export features --model out/model.h5 {known} --out known.ark"));
+    lab.ok(&format!("export features --model out/model.h5 {questioned} --out questioned.ark"));
+    let frames = archive::read_all(lab.path("questioned.ark")).unwrap().remove(0).1;
+    let mut htk = [frames.rows() as u32, 100_000].map(u32::to_be_bytes).concat();
+    htk.extend([4 * frames.cols() as u16, HTK_USER].map(u16::to_be_bytes).concat());
+    htk.extend(frames.as_slice().iter().flat_map(|value| value.to_be_bytes()));
+    lab.write("questioned.fea", htk);
+
+    lab.eval("tiny.toml --set data.input=features");
+    assert_close(lab.verify("known.ark questioned.fea"), expected);
+    lab.fails("verify --model out/model.h5 known.ark corpus/test/feats.ark").says(&["holds 32 recordings"]);
+}
+
+#[test]
 fn an_exported_plda_imports_to_the_same_scores() {
     let lab = Lab::new();
     lab.eval("tiny.toml --set systems.plda.backend.rescale=true");

@@ -13,4 +13,5 @@ mod models;
 mod pinned;
 mod recipes;
 mod speakers;
+mod streaming;
 mod studies;

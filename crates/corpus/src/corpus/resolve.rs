@@ -1,6 +1,7 @@
 //! Joining a trial list to the folders that its ids name.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
@@ -32,7 +33,7 @@ pub struct Trials {
     /// The models that the trials use.
     pub models: Vec<Model>,
     /// For each trial, in the order of the list, its place in `models` and its row in `test/`.
-    pub pairs: Vec<[u32; 2]>,
+    pub pairs: Arc<Vec<[u32; 2]>>,
     /// For each trial, whether both sides have the same speaker. `None` for a list without labels.
     pub targets: Option<Vec<bool>>,
     /// How many trials were dropped for naming unknown ids.
@@ -73,20 +74,21 @@ pub(super) fn resolve(
         name: name.into(),
         path: list.path.clone(),
         models: Vec::new(),
-        pairs: Vec::with_capacity(kept.len()),
+        pairs: Arc::default(),
         targets: list.targets.as_ref().map(|targets| kept.iter().map(|&trial| targets[trial]).collect()),
         skipped: list.pairs.len() - kept.len(),
         written_test_ids: test.utterances.iter().map(|utterance| utterance.id.clone()).collect(),
     };
-    let mut places = vec![None; sides.models.len()];
+    let (mut places, mut pairs) = (vec![None; sides.models.len()], Vec::with_capacity(kept.len()));
     for written in &list.pairs {
         let Some([candidate, row]) = found(written) else { continue };
         let place = *places[candidate as usize].get_or_insert_with(|| {
             trials.models.push(sides.model(candidate, &list.enroll_ids[written[0] as usize]));
             trials.models.len() as u32 - 1
         });
-        trials.pairs.push([place, row]);
+        pairs.push([place, row]);
     }
+    trials.pairs = Arc::new(pairs);
     for (id, found) in list.test_ids.iter().zip(&matches[1]).rev() {
         if let Some(row) = found.index() {
             trials.written_test_ids[row as usize].clone_from(id);

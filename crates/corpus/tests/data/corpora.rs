@@ -229,7 +229,7 @@ fn named_lists_dev_trials_and_adaptation_load_together() {
     });
     assert_problems(&corpus, &[]);
     assert_eq!((corpus.trials[1].name.as_str(), &corpus.trials[1].targets), ("blind", &None));
-    assert_eq!(corpus.dev_trials.unwrap().pairs, [[0, 1], [1, 2]]);
+    assert_eq!(*corpus.dev_trials.unwrap().pairs, [[0, 1], [1, 2]]);
     assert!(!corpus.adaptation.unwrap().labeled);
     let cheating = load(&scratch, |options| options.adaptation = Some("dev/../test/".into()));
     assert_problems(&cheating, &[(Severity::Error, &["adaptation folder is test/"])]);

@@ -6,6 +6,7 @@ use ivlab_corpus::Trials;
 use ivlab_eval::identification::Tally;
 use ivlab_eval::results::{BASE, HeldOut, IdentificationResult, Results};
 use ivlab_eval::{Evaluator, Measurement};
+use ivlab_numeric::parallel::blocks;
 use ivlab_scoring::Calibration;
 
 use super::conditions;
@@ -14,7 +15,10 @@ use super::outputs::OutputFolder;
 use crate::cache::{Output, Payload};
 use crate::graph::{SystemPlan, VariantPlan};
 use crate::recipe::{Recipe, Variant};
-use crate::stages::{HeldOutScores, TrialSet, Workspace};
+use crate::stages::{HeldOutScores, ScoreReader, TrialSet, Workspace};
+
+/// About this many scores are read and calibrated at once.
+const SCORES_PER_READ: usize = 1 << 16;
 
 /// One of the base variant's systems on one list, kept for the others to be compared with.
 struct Reference {
@@ -51,7 +55,10 @@ impl<'a> Assessor<'a> {
             let evaluator = self.evaluator(trials, plan, recipe)?;
             let mut measurements = Vec::new();
             for system in &plan.systems {
-                let scores = self.final_scores(system, &system.scores[list], planned.len)?;
+                // The metrics sort all of a list's scores, so these are held whole.
+                let mut scores = Vec::with_capacity(planned.len);
+                let sizes = blocks(planned.len, SCORES_PER_READ).map(|block| block.len());
+                self.read_scores(system, &system.scores[list], sizes, |block| scores.extend(block))?;
                 let file = folder.scores(&variant.name, &system.name, (plan.trials.len() > 1).then_some(&trials.name));
                 let (written, measured) = rayon::join(
                     || OutputFolder::write_scores(&file, trials, &scores),
@@ -81,9 +88,12 @@ impl<'a> Assessor<'a> {
         for (gallery, system) in
             plan.gallery.iter().flat_map(|gallery| plan.systems.iter().map(move |system| (gallery, system)))
         {
-            let scores = self.final_scores(system, &system.gallery_scores, gallery.speakers * gallery.truths.len())?;
             let (mut tally, mut result) = (Tally::default(), IdentificationResult::default());
-            scores.chunks(gallery.speakers).zip(&gallery.truths).for_each(|(scores, &truth)| tally.add(scores, truth));
+            let probes = blocks(gallery.truths.len(), SCORES_PER_READ.div_ceil(gallery.speakers));
+            let (sizes, mut truths) = (probes.map(|block| block.len() * gallery.speakers), gallery.truths.iter());
+            self.read_scores(system, &system.gallery_scores, sizes, |block| {
+                block.chunks(gallery.speakers).zip(&mut truths).for_each(|(scores, &truth)| tally.add(scores, truth));
+            })?;
             (result.variant, result.name, result.figures) =
                 (variant.name.clone(), system.name.clone(), tally.finish(&recipe.identification.metrics())?);
             results.identification.push(result);
@@ -99,16 +109,30 @@ impl<'a> Assessor<'a> {
         namesake.or_else(primary).map(|reference| &reference.measurement)
     }
 
-    fn final_scores(&self, system: &SystemPlan, members: &[Output], trials: usize) -> Result<Vec<f64>> {
-        let table = self.workspace.scores(members, trials)?;
-        ensure!(
-            table.is_finite(),
-            "some trials of `{}` got no score\n  help: run `ivlab check`, and report this if it finds nothing",
-            system.name
-        );
-        let Some(calibration) = &system.calibration else { return Ok(table.into_vec()) };
-        let calibration: Calibration = self.workspace.model(calibration)?;
-        Ok(table.iter_rows().map(|scores| calibration.apply(scores)).collect())
+    /// Hands `visit` a system's final scores in the order of the trials, in blocks of the given sizes.
+    fn read_scores(
+        &self,
+        system: &SystemPlan,
+        members: &[Output],
+        sizes: impl Iterator<Item = usize>,
+        mut visit: impl FnMut(Vec<f64>),
+    ) -> Result<()> {
+        let calibration: Option<Calibration> =
+            system.calibration.as_ref().map(|output| self.workspace.model(output)).transpose()?;
+        let mut reader = ScoreReader::new(self.workspace, members);
+        for trials in sizes {
+            let table = reader.read(trials)?;
+            ensure!(
+                table.is_finite(),
+                "some trials of `{}` got no score\n  help: run `ivlab check`, and report this if it finds nothing",
+                system.name
+            );
+            visit(match &calibration {
+                Some(calibration) => table.iter_rows().map(|scores| calibration.apply(scores)).collect(),
+                None => table.into_vec(),
+            });
+        }
+        Ok(())
     }
 
     /// `None` for a list without labels.

@@ -20,10 +20,8 @@ pub(super) fn push_new<T: PartialEq>(list: &mut Vec<T>, value: T) {
 /// The warning for feature settings that imported, finished frames never meet.
 pub(super) fn unused_feature_settings(recipe: &Recipe) -> Option<Problem> {
     let are_set = recipe.enabled_systems().any(|(_, system)| {
-        let (features, mut defaults) =
-            (recipe.front_end(system.front_end.as_deref()).features, ivlab_features::Settings::default());
-        defaults.frame_shift_ms = features.frame_shift_ms;
-        features != defaults
+        let features = recipe.front_end(system.front_end.as_deref()).features;
+        features != crate::graph::as_imported(&features)
     });
     let message = "feats.scp is used as it is, so the recipe's [features] have no effect\n  \
                    help: if it holds static features, `--set data.static_features=true` applies VAD, deltas and normalisation";

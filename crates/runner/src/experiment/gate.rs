@@ -88,10 +88,10 @@ fn rows_in_trials(executor: &Executor<'_>, plan: &VariantPlan, reading: &Reading
         let set = executor.workspace.payloads.get(set)?;
         if name == "test" {
             // `extend` would reserve room for every trial.
-            set.pairs.iter().for_each(|pair| _ = rows.insert(pair[1]));
+            set.test_rows().for_each(|row| _ = rows.insert(row));
         }
         if name == plan.data.enroll.as_ref().map_or("test", |enroll| enroll.name) {
-            rows.extend(set.speakers.iter().flatten());
+            rows.extend(set.speakers().iter().flatten());
         }
     }
     for trials in plan.data.corpus.dev_trials.iter().filter(|_| name == "dev") {

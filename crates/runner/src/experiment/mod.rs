@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use ivlab_corpus::{Problem, Severity};
 use ivlab_eval::results::{Results, StageResult, VariantResult};
@@ -21,7 +21,7 @@ pub use plan::{Plan, PlannedStage};
 use crate::executor::Executor;
 use crate::graph::{Graph, Library, VariantPlan, build_readings, build_variant};
 use crate::progress::{Event, Observer};
-use crate::recipe::Variant;
+use crate::recipe::{Recipe, Variant};
 use crate::stages::Workspace;
 use crate::{Cache, Site, Study};
 
@@ -161,30 +161,28 @@ impl<'a> Experiment<'a> {
             conditions::check(&plan.data, &variant.recipe).map_err(explain)?;
             library.note(conditions::unmeasured(&plan.data, &variant.recipe));
             library.note(findings::unused_feature_settings(&variant.recipe));
-            self.check_memory(&graph, &plan).map(|()| plan)
+            self.check_memory(&graph, &plan, &variant.recipe).map(|()| plan)
         };
         let plans =
             self.study.variants.iter().map(|variant| plan(variant).map_err(|error| format!("{error:#}"))).collect();
         Layout { graph, plans, problems: library.problems }
     }
 
-    fn check_memory(&self, graph: &Graph, plan: &VariantPlan) -> Result<()> {
-        let to_run = plan
-            .nodes
-            .iter()
-            .map(|&node| &graph[node])
-            .filter(|node| node.task.work().pending(&self.cache.folder(&node.output)).is_some());
-        match (self.site.memory(), to_run.max_by_key(|node| node.cost.memory(1))) {
-            (Some(budget), Some(node)) if node.cost.memory(1) > budget => {
-                let megabytes = node.cost.memory(1).div_ceil(1_000_000);
-                bail!(
-                    "stage `{}` needs {megabytes} MB of memory, and the budget is {}\n  help: allow it with `--memory {megabytes}MB`, or choose a smaller model",
-                    node.title(),
-                    ByteSize(budget).display().si()
-                )
-            }
-            _ => Ok(()),
-        }
+    fn check_memory(&self, graph: &Graph, plan: &VariantPlan, recipe: &Recipe) -> Result<()> {
+        let Some(budget) = self.site.memory() else { return Ok(()) };
+        let nodes = plan.nodes.iter().map(|&node| &graph[node]);
+        let to_run = nodes.filter(|node| node.task.work().pending(&self.cache.folder(&node.output)).is_some());
+        let stages =
+            to_run.map(|node| (node.cost.memory(1), format!("stage `{}`", node.title()), "choose a smaller model"));
+        let metrics = (metrics_memory(plan, recipe), "measuring the trials".to_owned(), "split the trial list");
+        let (bytes, work, otherwise) = stages.fold(metrics, Ord::max);
+        let megabytes = bytes.div_ceil(1_000_000);
+        ensure!(
+            bytes <= budget,
+            "{work} needs {megabytes} MB of memory, and the budget is {}\n  help: allow it with `--memory {megabytes}MB`, or {otherwise}",
+            ByteSize(budget).display().si()
+        );
+        Ok(())
     }
 
     fn executor<'e>(&'e self, workspace: &'e Workspace, graph: &'e Graph) -> Executor<'e> {
@@ -250,6 +248,10 @@ impl<'a> Experiment<'a> {
         folder.finish(&results)?;
         Ok(results)
     }
+}
+
+fn metrics_memory(plan: &VariantPlan, recipe: &Recipe) -> u64 {
+    plan.metrics_memory(conditions::measurable(&plan.data, recipe).count())
 }
 
 fn fail_if(plan: &mut Result<VariantPlan, String>, check: impl FnOnce(&VariantPlan) -> Result<()>) {

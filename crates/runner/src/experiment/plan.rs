@@ -7,7 +7,7 @@ use ivlab_corpus::Severity;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Experiment, Layout, require_a_variant};
+use super::{Experiment, Layout, metrics_memory, require_a_variant};
 use crate::cache::TASK_FILE;
 use crate::files::{names_in, read_json};
 use crate::graph::Node;
@@ -28,7 +28,7 @@ pub struct Plan {
     pub failures: BTreeMap<String, String>,
     /// The base variant's corpus, as `expect_corpus` names it.
     pub corpus: Option<String>,
-    /// The most that any stage to be run holds, in bytes.
+    /// The most that any stage to be run holds, or the metrics after them, in bytes.
     pub memory_bytes: u64,
     /// What the cache would grow by, in bytes.
     pub disk_bytes: u64,
@@ -76,11 +76,13 @@ impl Experiment<'_> {
         let failure = |(variant, plan): (&crate::recipe::Variant, &Result<_, String>)| {
             Some((variant.name.clone(), plan.as_ref().err()?.clone()))
         };
+        let variants = self.study.variants.iter().zip(&plans);
+        let metrics = variants.filter_map(|(variant, plan)| Some(metrics_memory(plan.as_ref().ok()?, &variant.recipe)));
         Ok(Plan {
             variants: plans.len(),
             failures: self.study.variants.iter().zip(&plans).filter_map(failure).collect(),
             corpus: plans[0].as_ref().ok().map(|plan| plan.data.fingerprint()),
-            memory_bytes: to_run().map(|stage| stage.memory_bytes).max().unwrap_or(0),
+            memory_bytes: to_run().map(|stage| stage.memory_bytes).chain(metrics).max().unwrap_or(0),
             disk_bytes: to_run().map(|stage| stage.disk_bytes).sum(),
             stages,
         })

@@ -3,12 +3,14 @@
 use ivlab_numeric::packed;
 
 use super::Dataset;
-use crate::stages::BATCH_ROWS;
+use crate::stages::{BATCH_ROWS, TRIALS_PER_BLOCK};
 
 /// The program, its threads' buffers, and HDF5.
 const BASE_BYTES: f64 = 60e6;
 /// An utterance's entries in the lists that every stage keeps.
 const BYTES_PER_UTTERANCE: f64 = 1000.0;
+/// A listed trial's two ids and its label, as numbers.
+const BYTES_PER_TRIAL: f64 = 9.0;
 const FRAMES_PER_BLOCK: f64 = 10_000.0;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,8 +46,25 @@ impl Cost {
     }
 
     /// `held` is the bytes of embeddings or adapted mixtures that scoring keeps.
-    pub(super) fn scores(trials: usize, held: f64) -> Self {
-        Self { fixed: 48.0 * trials as f64 + held, per_block: 0.0, disk: 12.0 * trials as f64 }
+    pub(super) fn scores(trials: usize, groups: usize, held: f64) -> Self {
+        let block = trials.div_ceil(groups).min(TRIALS_PER_BLOCK);
+        Self { fixed: 64.0 * block as f64 + held, per_block: 0.0, disk: 12.0 * trials as f64 }
+    }
+
+    /// Fitting a calibration to so many scores.
+    pub(super) fn calibration(scores: usize) -> Self {
+        Self { fixed: 48.0 * scores as f64, per_block: 0.0, disk: 12.0 * scores as f64 }
+    }
+
+    /// Measuring one system on one list: its scores, their order and each trial's speakers, and the same by condition.
+    pub(super) fn metrics(trials: usize, conditions: usize, utterances: usize) -> Self {
+        let per_trial = if conditions == 0 { 44.0 } else { 60.0 + 4.0 * conditions as f64 };
+        Self { fixed: per_trial * trials as f64 + BYTES_PER_UTTERANCE * utterances as f64, per_block: 0.0, disk: 0.0 }
+    }
+
+    /// With the corpus's listed trials, which stay in memory throughout.
+    pub(super) fn with_trials(self, trials: usize) -> Self {
+        Self { fixed: self.fixed + BYTES_PER_TRIAL * trials as f64, ..self }
     }
 }
 

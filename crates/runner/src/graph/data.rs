@@ -44,6 +44,10 @@ pub(crate) struct Data {
 }
 
 impl Data {
+    pub(super) fn listed_trials(&self) -> usize {
+        self.corpus.trials.iter().chain(&self.corpus.dev_trials).map(|list| list.pairs.len()).sum()
+    }
+
     /// Names the corpus by its ids and trials, and so survives a change of place or of audio format.
     pub(crate) fn fingerprint(&self) -> String {
         let ids = |dataset: &Dataset| {
@@ -183,10 +187,10 @@ impl<'a> Library<'a> {
         Ok(folder)
     }
 
-    fn dataset(
+    fn dataset<'f>(
         &self,
         name: &'static str,
-        folder: &Arc<DataFolder>,
+        folder: &'f Arc<DataFolder>,
         augment: &Augment,
         seed: u64,
     ) -> Result<Arc<Dataset>> {
@@ -195,16 +199,18 @@ impl<'a> Library<'a> {
         let paths: IndexSet<&Path> = paths.chain(named.values().flatten().map(PathBuf::as_path)).collect();
         let owner = std::path::absolute(&folder.path)?;
         let files = digest_files(&self.workspace.cache, &owner, &paths.iter().copied().collect::<Vec<_>>())?;
+        let command_digest = |(&command, read): (&&'f str, &Vec<PathBuf>)| {
+            let read = read.iter().filter_map(|path| paths.get_index_of(path.as_path()));
+            (command, digest(&(command, read.map(|index| &files[index].content).collect::<Vec<_>>())))
+        };
+        let commands: HashMap<&str, String> = named.iter().map(command_digest).collect();
 
         let (mut items, mut contents, mut seconds, mut longest_seconds) = (Vec::new(), Vec::new(), 0.0, 0.0_f64);
         for (utterance, row) in folder.utterances.iter().zip(0..) {
             let file = file_of(&utterance.source).and_then(|path| paths.get_index_of(path)).map(|index| &files[index]);
             let (part, segment) = match &utterance.source {
                 Source::Audio { segment, .. } => (String::new(), *segment),
-                Source::Command { command, segment, .. } => {
-                    let read = named[command.as_str()].iter().filter_map(|path| paths.get_index_of(path.as_path()));
-                    (digest(&(command, read.map(|index| &files[index].content).collect::<Vec<_>>())), *segment)
-                }
+                Source::Command { command, segment, .. } => (commands[command.as_str()].clone(), *segment),
                 Source::Matrix(location) => (location.part(), None),
                 _ => bail!("this kind of source cannot be read"),
             };

@@ -41,6 +41,13 @@ pub(super) struct Front {
     pub originals: Payload<Vec<u32>>,
 }
 
+/// What is left of `features` when frames are imported whole: the frame shift, which still gives their duration.
+pub(crate) fn as_imported(features: &ivlab_features::Settings) -> ivlab_features::Settings {
+    let mut kept = ivlab_features::Settings::default();
+    kept.frame_shift_ms = features.frame_shift_ms;
+    kept
+}
+
 impl<'a> Builder<'a> {
     pub(super) fn new(graph: &'a mut Graph, workspace: &'a Workspace, variant: &'a Variant, data: &'a Data) -> Self {
         let (nodes, readings) = Default::default();
@@ -48,7 +55,7 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn add(&mut self, task: impl Into<Task>, label: String, cost: Cost) -> Output {
-        let node = self.graph.add(task.into(), label, self.variant, cost);
+        let node = self.graph.add(task.into(), label, self.variant, cost.with_trials(self.data.listed_trials()));
         self.nodes.insert(node);
         self.graph[node].output.clone()
     }
@@ -62,10 +69,8 @@ impl<'a> Builder<'a> {
         let mut settings = self.recipe.front_end(system.front_end.as_deref());
         let features = &mut settings.features;
         if self.recipe.data.input != Input::Audio && !self.recipe.data.static_features {
-            let frame_shift_ms = features.frame_shift_ms;
-            *features = Default::default();
+            *features = as_imported(features);
             (features.deltas, features.normalization, features.vad.enabled) = (0, Normalization::None, false);
-            features.frame_shift_ms = frame_shift_ms;
         }
         if settings.ubm.covariance == CovarianceKind::Diagonal {
             let defaults = ivlab_gmm::Settings::default();

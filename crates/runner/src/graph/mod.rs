@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 pub(crate) use cost::Cost;
 pub(crate) use data::{Data, Dataset, Library};
+pub(crate) use front::as_imported;
 use indexmap::IndexMap;
 use ivlab_corpus::Input;
 pub(crate) use protocol::{Gallery, TrialPlan};
@@ -81,6 +82,15 @@ pub(crate) struct VariantPlan {
     pub trials: Vec<Arc<TrialPlan>>,
     pub gallery: Option<Arc<Gallery>>,
     pub systems: Vec<SystemPlan>,
+}
+
+impl VariantPlan {
+    /// The bytes that measuring the longest list takes, with so many conditions.
+    pub(crate) fn metrics_memory(&self, conditions: usize) -> u64 {
+        let trials = self.trials.iter().map(|trials| trials.len).max().unwrap_or(0);
+        let utterances = self.data.train.listing.items.len() + self.data.test.listing.items.len();
+        Cost::metrics(trials, conditions, utterances).with_trials(self.data.listed_trials()).memory(1)
+    }
 }
 
 pub(crate) struct Reading {

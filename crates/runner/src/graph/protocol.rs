@@ -1,6 +1,7 @@
 //! Who trains, who is held out, who is enrolled, and who is tried against whom.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use indexmap::{IndexMap, IndexSet};
@@ -28,13 +29,12 @@ pub(crate) struct TrialPlan {
 
 impl TrialPlan {
     pub(super) fn new(workspace: &Workspace, trials: &Trials, list: usize) -> Self {
-        let speakers = trials.models.iter().map(|model| model.utterances.clone()).collect();
-        Self {
-            list,
-            set: workspace.payloads.add(TrialSet { speakers, pairs: trials.pairs.clone() }),
-            len: trials.pairs.len(),
-        }
+        Self { list, set: workspace.payloads.add(set_of(trials)), len: trials.pairs.len() }
     }
+}
+
+fn set_of(trials: &Trials) -> TrialSet {
+    TrialSet::listed(trials.models.iter().map(|model| model.utterances.clone()).collect(), trials.pairs.clone())
 }
 
 /// Each speaker's utterances, as places in the folder.
@@ -108,10 +108,7 @@ pub(super) struct HeldOutTrials {
 impl HeldOutTrials {
     /// The trials that `dev/trials` lists.
     pub(super) fn listed(dev: &Dataset, trials: &Trials) -> Option<Self> {
-        let set = TrialSet {
-            speakers: trials.models.iter().map(|model| model.utterances.clone()).collect(),
-            pairs: trials.pairs.clone(),
-        };
+        let set = set_of(trials);
         Some(Self { rows: (0..dev.listing.items.len() as u32).collect(), set, targets: trials.targets.clone()? })
     }
 
@@ -149,7 +146,7 @@ impl HeldOutTrials {
             dataset.listing.items.iter().zip(0..).filter(|(item, _)| is_held_out(item)).map(|(_, row)| row).collect();
         let (pairs, targets) =
             trials.into_iter().map(|([enroll, test], target)| ([enroll, rows[test as usize]], target)).unzip();
-        Ok(Self { set: TrialSet { speakers: rows.iter().map(|&row| vec![row]).collect(), pairs }, rows, targets })
+        Ok(Self { set: TrialSet::listed(rows.iter().map(|&row| vec![row]).collect(), Arc::new(pairs)), rows, targets })
     }
 }
 
@@ -185,10 +182,8 @@ impl Gallery {
             "identification needs {scores} scores, and the limit is {MOST_IDENTIFICATION_SCORES}\n  help: split test/"
         );
         let speakers = enrolled.len();
-        let pairs =
-            probes.iter().flat_map(|&probe| (0..speakers as u32).map(move |speaker| [speaker, probe])).collect();
         Ok(Self {
-            set: workspace.payloads.add(TrialSet { speakers: enrolled.into_values().collect(), pairs }),
+            set: workspace.payloads.add(TrialSet::exhaustive(enrolled.into_values().collect(), probes)),
             speakers,
             truths,
         })

@@ -92,7 +92,7 @@ impl Builder<'_> {
             Some(self.add(
                 Calibrate { folds, prior: self.recipe.calibration.prior },
                 name.into(),
-                Cost::scores(trials, 0.0),
+                Cost::calibration(trials),
             ))
         } else {
             None
@@ -118,7 +118,7 @@ impl Builder<'_> {
         let front = self.front(system, backend.scores_frames(), training)?;
         let (data, cost) = match (front.embedding_dim, &front.ubm) {
             (None, Some(ubm)) => {
-                (TrainingData::Ubm(ubm.clone()), Cost::scores(0, self.sizes(&front, &self.data.train).scoring(None)))
+                (TrainingData::Ubm(ubm.clone()), Cost::scores(0, 1, self.sizes(&front, &self.data.train).scoring(None)))
             }
             (dim, _) => {
                 let (dim, speakers) = (
@@ -169,7 +169,7 @@ impl Builder<'_> {
     ) -> Output {
         let least = member.front.embedding_dim.map_or(LEAST_FRAME_TRIALS_PER_GROUP, |_| LEAST_TRIALS_PER_GROUP);
         let groups = self.recipe.groups.min(len / least).max(1);
-        let cost = Cost::scores(len, self.sizes(&member.front, dataset).scoring(member.front.embedding_dim));
+        let cost = Cost::scores(len, groups, self.sizes(&member.front, dataset).scoring(member.front.embedding_dim));
         let label = if list == "trials" { member.label.clone() } else { format!("{}, {list}", member.label) };
         self.add(Scores { system: member.backend.clone(), enroll, test, trials: set.clone(), groups }, label, cost)
     }

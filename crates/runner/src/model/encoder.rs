@@ -1,116 +1,15 @@
 //! A model's front end: from one recording to an embedding or to frames.
 
-use std::path::Path;
-
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use ivlab_artifact::Group;
-use ivlab_corpus::audio::{self, Audio, Channel};
-use ivlab_corpus::{Input, Source, Utterance, archive};
+use ivlab_corpus::Input;
 use ivlab_gmm::{Aligner, Pruning, Ubm};
 use ivlab_ivector::{Batch, Extractor};
 use ivlab_numeric::Matrix;
 use serde::{Deserialize, Serialize};
 
-use crate::stages::{Fault, RawRecording, SourceReader};
-
-/// Audio, another tool's features, or an embedding, with a name for messages.
-#[derive(Clone, Debug)]
-pub struct Recording {
-    name: String,
-    raw: RawRecording,
-}
-
-impl Recording {
-    /// Sound at any rate.
-    pub fn from_audio(name: impl Into<String>, audio: Audio) -> Self {
-        Self { name: name.into(), raw: RawRecording::Audio(audio) }
-    }
-
-    /// Frames as rows, or an embedding as one row.
-    pub fn from_matrix(name: impl Into<String>, matrix: Matrix<f32>) -> Self {
-        Self { name: name.into(), raw: RawRecording::Matrix(matrix) }
-    }
-
-    /// Reads an audio file, or one matrix from a `.npy` or `.htk` file.
-    pub fn from_file(path: &Path, channel: Option<Channel>) -> Result<Self> {
-        let name = path.display().to_string();
-        Ok(
-            if path
-                .extension()
-                .is_some_and(|extension| ["npy", "htk"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
-            {
-                Self::from_matrix(name, archive::MatrixReader::default().read(&archive::Location::file(path))?)
-            } else {
-                Self::from_audio(name, audio::read(path, channel)?)
-            },
-        )
-    }
-
-    /// Its name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Its rate, if it is audio.
-    pub fn sample_rate(&self) -> Option<u32> {
-        if let RawRecording::Audio(audio) = &self.raw { Some(audio.rate) } else { None }
-    }
-
-    /// The voiced frames that `settings` give, with deltas and normalisation. `seed` decides the dither.
-    pub fn features(&self, settings: &ivlab_features::Settings, seed: u64) -> Result<Matrix<f32>> {
-        self.frames(&ivlab_features::Extractor::new(settings)?, settings, seed)
-    }
-
-    fn frames(
-        &self,
-        extractor: &ivlab_features::Extractor,
-        settings: &ivlab_features::Settings,
-        seed: u64,
-    ) -> Result<Matrix<f32>> {
-        Ok(self
-            .raw
-            .static_features(extractor, settings, 1.0, seed)
-            .map_err(|fault| self.refuse(fault))?
-            .finish(settings))
-    }
-
-    fn refuse(&self, fault: Fault) -> anyhow::Error {
-        let help = match &fault {
-            Fault::Unreadable(why) => return anyhow!("{}: {why}", self.name),
-            Fault::NotFinite => "check the tool that wrote it",
-            _ => "use a recording that holds speech, and check its channel",
-        };
-        Unusable(format!("{} is {}\n  help: {help}", self.name, fault.describe())).into()
-    }
-}
-
-/// The error for a recording that was read, but is silent, very short or not finite.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Unusable(String);
-
-/// Reads utterances of a data folder in parallel, decoding each file once, and hands `collect` what `work` makes of
-/// each, in order. Commands among the sources are run.
-pub fn for_each_recording<T: Send>(
-    utterances: &[Utterance],
-    channel: Option<Channel>,
-    work: impl Fn(Recording) -> Result<T> + Sync,
-    mut collect: impl FnMut(T) -> Result<()> + Send,
-) -> Result<()> {
-    let reader = SourceReader::default();
-    let runs = utterances.chunk_by(|a, b| a.recording == b.recording && !matches!(a.source, Source::Matrix(_))).map(Ok);
-    let work_on_run = |run: &[Utterance]| {
-        let whole = reader.read_whole(&run[0].source, channel)?;
-        let one = |utterance: &Utterance| {
-            let segment = whole.cut(&utterance.source).map_err(|error| error.context(utterance.id.clone()))?;
-            work(Recording { name: utterance.id.clone(), raw: segment.unwrap_or_else(|| whole.clone()) })
-        };
-        run.iter().map(one).collect::<Result<Vec<T>>>()
-    };
-    ivlab_numeric::parallel::ordered_fold(runs, 2 * rayon::current_num_threads(), work_on_run, |results| {
-        results.into_iter().try_for_each(&mut collect)
-    })
-}
+use super::Recording;
+use crate::stages::RawRecording;
 
 /// The `settings` attribute of a stored front end.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! `model.h5`: everything from a recording to a score, for one system.
 
 mod encoder;
+mod recording;
 mod speakers;
 mod store;
 
@@ -8,12 +9,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use encoder::Encoder;
-pub use encoder::{Recording, Unusable, for_each_recording};
 use ivlab_corpus::Input;
 use ivlab_corpus::archive::KaldiPlda;
 use ivlab_corpus::audio::Channel;
 use ivlab_numeric::Matrix;
 use ivlab_scoring::Calibration;
+pub use recording::{Recording, Unusable, for_each_recording, utterances_in};
 pub use speakers::{Candidate, Speakers};
 pub(crate) use store::write_trained;
 
@@ -83,9 +84,9 @@ impl Model {
         })
     }
 
-    /// Reads an audio file and runs the front end. A file with several channels needs a `channel`.
+    /// Reads a file with [`Recording::from_file`] and runs the front end. Audio with several channels needs a `channel`.
     pub fn encode_file(&self, path: &Path, channel: Option<Channel>) -> Result<Voiceprint> {
-        self.encode(&Recording::from_file(path, channel)?)
+        self.encode(&Recording::from_file(path, self.input(), channel)?)
     }
 
     /// The finished frames of the first front end.

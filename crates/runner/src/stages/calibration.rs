@@ -6,7 +6,7 @@ use ivlab_scoring::Calibration;
 use serde::{Deserialize, Serialize};
 
 use super::work::Parts;
-use super::{Job, Workspace};
+use super::{Job, ScoreReader, Workspace};
 use crate::cache::{Output, Payload};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,7 +38,8 @@ impl Parts for Calibrate {
         let (mut scores, mut targets) = (Matrix::zeros(0, self.folds[0].scores.len()), Vec::new());
         for fold in &self.folds {
             let labels = job.payloads.get(&fold.targets)?;
-            for (row, &target) in job.scores(&fold.scores, labels.len())?.iter_rows().zip(labels.iter()) {
+            let table = ScoreReader::new(job, &fold.scores).read(labels.len())?;
+            for (row, &target) in table.iter_rows().zip(labels.iter()) {
                 if row.iter().all(|score| score.is_finite()) {
                     scores.push_row(row);
                     targets.push(target);

@@ -13,8 +13,10 @@ mod import;
 mod job;
 mod listing;
 mod scatter;
+mod score_reader;
 mod scores;
 mod stats;
+mod trial_set;
 mod tv;
 mod ubm;
 mod work;
@@ -29,9 +31,11 @@ pub(crate) use import::Import;
 pub(crate) use job::{Job, Workspace};
 pub(crate) use listing::{Item, Listing, RawRecording, SourceReader, file_of};
 pub(crate) use scatter::Scatter;
-pub(crate) use scores::{Scores, Side, TrialSet};
+pub(crate) use score_reader::ScoreReader;
+pub(crate) use scores::{Scores, Side, TRIALS_PER_BLOCK};
 use serde::{Deserialize, Serialize};
 pub(crate) use stats::{BATCH_ROWS, Stats};
+pub(crate) use trial_set::TrialSet;
 pub(crate) use tv::Tv;
 pub(crate) use ubm::Ubm;
 use work::{Iterated, Sharded};
@@ -81,7 +85,7 @@ tasks! {
     "tv" revision 2 => Iterated(Tv),
     "extract" revision 2 => Sharded(Extract),
     "backend" revision 1 => Sharded(Backend),
-    "scores" revision 1 => Sharded(Scores),
+    "scores" revision 2 => Sharded(Scores),
     "calibration" revision 1 => Sharded(Calibrate),
 }
 

@@ -4,9 +4,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::work::Parts;
-use super::{Frames, Job, Workspace};
+use super::{Frames, Job, TrialSet, Workspace};
 use crate::backends::{Enrolled, Recordings};
 use crate::cache::{Output, Payload};
+
+/// Trials that are scored at once. Each block prepares its recordings anew, so it is large.
+pub(crate) const TRIALS_PER_BLOCK: usize = 1 << 21;
 
 /// The recordings on one side of the trials, in the form that a back end takes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,15 +26,6 @@ impl Side {
             Self::Frames(frames) => Box::new(frames.open(workspace)?),
         })
     }
-}
-
-/// Trials without their names and labels.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct TrialSet {
-    /// Each enrolled speaker's rows of the enrolment side.
-    pub speakers: Vec<Vec<u32>>,
-    /// An enrolled speaker and a row of the test side.
-    pub pairs: Vec<[u32; 2]>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,37 +47,23 @@ impl Parts for Scores {
     fn run(&self, job: &Job<'_>, groups: &[usize]) -> Result<()> {
         let (system, trials) = (job.system(&self.system)?, job.payloads.get(&self.trials)?);
         let (enroll, test) = (self.enroll.open(job)?, self.test.open(job)?);
+        let enrolled = Enrolled { recordings: &*enroll, speakers: trials.speakers() };
         let usable: Vec<bool> =
-            trials.speakers.iter().map(|rows| rows.iter().all(|&row| enroll.contains(row))).collect();
+            enrolled.speakers.iter().map(|rows| rows.iter().all(|&row| enroll.contains(row))).collect();
         for &group in groups {
-            let is_ours = |&(_, [speaker, row]): &(u32, [u32; 2])| {
-                row as usize % self.groups == group && usable[speaker as usize] && test.contains(row)
-            };
-            let (numbers, pairs): (Vec<u32>, Vec<[u32; 2]>) =
-                (0..).zip(trials.pairs.iter().copied()).filter(is_ours).unzip();
-            let scores = system.score(Enrolled { recordings: &*enroll, speakers: &trials.speakers }, &*test, &pairs)?;
+            let ours = trials.select(|row| row as usize % self.groups == group && test.contains(row));
+            let mut ours = ours.filter(|(_, [speaker, _])| usable[*speaker as usize]).peekable();
             let file = job.create_part(group)?;
-            file.write_vector("trials", &numbers)?;
-            file.write_vector("scores", &scores)?;
+            let (mut all_numbers, mut all_scores) = (file.create_rows("trials", 1)?, file.create_rows("scores", 1)?);
+            while ours.peek().is_some() {
+                let (numbers, pairs): (Vec<u32>, Vec<[u32; 2]>) = ours.by_ref().take(TRIALS_PER_BLOCK).unzip();
+                all_numbers.append(&numbers)?;
+                all_scores.append(&system.score(enrolled, &*test, &pairs)?)?;
+            }
+            drop((all_numbers, all_scores));
             file.finish()?;
             (job.advance)(1.0 / self.groups as f64);
         }
         Ok(())
-    }
-}
-
-impl Workspace {
-    /// The scores of several systems, as trials × systems. NaN marks a trial that got none.
-    pub(crate) fn scores(&self, systems: &[Output], trials: usize) -> Result<ivlab_numeric::Matrix<f64>> {
-        let mut table = ivlab_numeric::Matrix::from_vec(trials, systems.len(), vec![f64::NAN; trials * systems.len()]);
-        for (column, output) in systems.iter().enumerate() {
-            for part in 0..output.parts {
-                let file = self.open(output, part)?;
-                for (trial, score) in file.read_vector::<u32>("trials")?.into_iter().zip(file.read_vector("scores")?) {
-                    table[(trial as usize, column)] = score;
-                }
-            }
-        }
-        Ok(table)
     }
 }
