@@ -89,6 +89,10 @@ impl WithSimd for Posteriors<'_> {
                 } else {
                     // The best component's posterior is `scale`, and it always stays.
                     *kept = list_shares(simd, row, scale, min_posterior.min(scale), frame, shares);
+                    if *kept == 0.0 {
+                        // No density was finite. The frame must show in the sums, not vanish from them.
+                        *kept = list_shares(simd, row, scale, 0.0, frame, shares);
+                    }
                 }
             }
             let scales = kept.map(f32::recip);

@@ -27,7 +27,8 @@ pub struct Accumulator {
 pub struct Totals(pub(crate) Sums);
 
 /// The two matrices are in single precision, without which 2048 × 400 would not fit in 4 GB. They are summed in three
-/// tiers (a batch, a group's batches, the groups), so no one sum has more than some hundreds of terms.
+/// tiers (a batch, a group's batches, the groups), which keeps each sum short: at most some hundreds of terms
+/// for a million utterances in 8 groups.
 /// While there are no utterances they mean nothing: the first terms overwrite them, which saves clearing them.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Sums {

@@ -12,6 +12,8 @@ use crate::{Error, Model, Settings, Totals};
 const LEAST_COUNT: f64 = 1e-3;
 /// A residual variance keeps at least this fraction of the variance about the UBM's mean.
 const RESIDUAL_FLOOR: f64 = 0.01;
+/// Single precision solves for a component only if each pivot keeps this fraction of its diagonal element.
+const LEAST_PIVOT: f32 = 1e-3;
 
 impl Totals {
     /// EM's objective for the `model` that gave these sums: the log-likelihood of a frame, up to a constant.
@@ -74,8 +76,8 @@ impl Totals {
     ) -> Result<(Matrix<f32>, Option<Covariances>), Error> {
         let (values, count) = (model.residual.dim(), self.0.counts[component]);
         let cross = self.0.cross.select_cols(component * values..(component + 1) * values);
-        let solve = Solve { scratch, moments: self.0.weighted_moments.row(component), cross: &cross };
-        let Some(block) = (count >= LEAST_COUNT).then(|| Arch::new().dispatch(solve)).flatten() else {
+        let moments = self.0.weighted_moments.row(component);
+        let Some(block) = (count >= LEAST_COUNT).then(|| solve(Arch::new(), scratch, moments, &cross)).flatten() else {
             return Ok((model.block(component), None));
         };
         let Some(scatter) = scatter.filter(|_| count >= values as f64) else { return Ok((block, None)) };
@@ -110,7 +112,17 @@ impl Scratch {
     }
 }
 
-/// Gives `crossᵀ·moments⁻¹` (D × R), or `None` if the moments are singular. It works in the precision of the sums.
+/// `crossᵀ·moments⁻¹` (D × R), or `None` if the moments are singular.
+///
+/// The precision of the sums is enough unless few utterances saw the component, which leaves its moments near singular.
+fn solve(arch: Arch, scratch: &mut Scratch, moments: &[f32], cross: &Matrix<f32>) -> Option<Matrix<f32>> {
+    arch.dispatch(Solve { scratch, moments, cross }).or_else(|| {
+        let factor = Cholesky::new(&packed::unpack(moments, cross.rows()).cast()).ok()?;
+        Some(factor.solve_rows(&cross.transpose().cast()).cast())
+    })
+}
+
+/// [`solve`] in single precision; `None` if that would not be accurate.
 struct Solve<'a> {
     scratch: &'a mut Scratch,
     /// Packed.
@@ -127,6 +139,10 @@ impl WithSimd for Solve<'_> {
         let Self { scratch: Scratch { factor, solution }, moments, cross } = self;
         factor.unpack(moments, cross.rows(), 0.0);
         factor.factor(simd)?;
+        let diagonal = |index: usize| moments[packed::row_start(cross.rows(), index)];
+        if (0..cross.rows()).any(|index| factor.row(index)[index].powi(2) < LEAST_PIVOT * diagonal(index)) {
+            return None;
+        }
         solution.as_mut_slice().fill(0.0);
         for (index, row) in cross.iter_rows().enumerate() {
             solution.row_mut(index)[..row.len()].copy_from_slice(row);
@@ -158,5 +174,18 @@ mod tests {
                 assert!(found.relative_error(&expected) < 1e-5, "{dim} × {values} on {arch:?}");
             }
         }
+    }
+
+    #[test]
+    fn nearly_singular_moments_lose_nothing_more_in_the_solution() {
+        let (mut stream, dim) = (random::stream(1, "test"), 120);
+        let (terms, cross) = (random::normal_matrix(&mut stream, 3, dim), random::normal_matrix(&mut stream, dim, 5));
+        let (mut square, cross) = (terms.transposed_dot(&terms), cross.cast::<f32>());
+        square.add_scaled(1e-4, &Matrix::identity(dim));
+        let (square, mut moments, factor) = (square.cast::<f32>(), vec![0.0; packed::len(dim)], Square::new(dim));
+        packed::pack(&square, &mut moments);
+        let scratch = &mut Scratch { solution: AlignedRows::zeros(factor.order(), 5), factor };
+        let expected = cross.cast::<f64>().transposed_dot(&Cholesky::new(&square.cast()).unwrap().inverse());
+        assert!(solve(Arch::new(), scratch, &moments, &cross).unwrap().relative_error(&expected) < 1e-6);
     }
 }

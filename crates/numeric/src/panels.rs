@@ -1,7 +1,7 @@
 //! A single-precision product for the two shapes that take most of a run's time.
 //!
 //! A general library copies a factor into its own layout on every call. Frames meet the same mixture thousands of
-//! times, so here that copy is kept. Each value of a result is one sum in the order of its terms, whatever the vector width.
+//! times, so here that copy is kept. Terms are added in an order that depends on the shapes alone.
 
 use faer::{MatMut, MatRef};
 use pulp::{Arch, Simd, WithSimd};

@@ -9,6 +9,9 @@ use tempfile::TempDir;
 
 use crate::{Options, Sizes, process};
 
+/// The total-variability iterations of the baseline and of the peers.
+pub(crate) const TV_ITERATIONS: f64 = 5.0;
+
 /// The program, with its number of threads.
 pub(crate) fn command(subcommand: &str, threads: usize) -> Result<Command> {
     let program = std::env::var_os("IVLAB")

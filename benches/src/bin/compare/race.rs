@@ -5,15 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 use ivlab_benches::{figure, median, print_table};
 
-use crate::ivlab::{Baseline, Run};
+use crate::ivlab::{Baseline, Run, TV_ITERATIONS};
 use crate::peers::Peers;
 use crate::targets::Target::{AtLeast, AtMost};
 use crate::targets::Targets;
 use crate::{Options, Sizes, corpus};
 
-/// The equal settings' passes over every frame, and their total-variability iterations.
+/// The equal settings' passes over every frame.
 const UBM_PASSES: usize = 4;
-const TV_ITERATIONS: f64 = 5.0;
 /// Enough further UBM passes for their time to stand out from the noise in that of growth.
 const EXTRA_PASSES: usize = 12;
 

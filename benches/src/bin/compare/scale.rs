@@ -14,7 +14,7 @@ use ivlab_numeric::{Enrollments, SpeakerSums, parallel};
 use ivlab_plda_two_cov::Model as Plda;
 use ivlab_scoring::{score_matrix, score_matrix_into};
 
-use crate::ivlab::{self, Baseline};
+use crate::ivlab::{self, Baseline, TV_ITERATIONS};
 use crate::targets::Target::{AtLeast, AtMost};
 use crate::targets::Targets;
 use crate::{Options, corpus, process};
@@ -66,16 +66,17 @@ fn add_share(targets: &mut Targets, work: &str, flops: f64, seconds: f64, peak: 
     targets.add(work, 100.0 * flops / seconds / peak, "% of peak", AtLeast(60.0), &basis);
 }
 
-/// The time is the whole `tv` stage's, with its random start and its files. The UBM is rough, which saves minutes and
-/// changes no dense product.
+/// As in the race, an iteration is a fifth of the `tv` stage, with its random start and its files. The UBM is rough,
+/// which saves minutes and changes no dense product.
 fn large_model(options: &Options, wav: &Path, targets: &mut Targets) -> Result<()> {
     let size = options.sizes.map_or(Size::LARGE, |sizes| Size { components: sizes.components, dim: sizes.dim });
     let (components, dim) = (format!("ubm.components={}", size.components), format!("ivector.dim={}", size.dim));
     let rough_ubm = ["ubm.iterations=0", "ubm.growth_frames=50", "ubm.growth_iterations=2"];
-    let run = Baseline::new(options, wav)?.run(&[[&components, &dim, "ivector.iterations=1"], rough_ubm].concat())?;
-    let utterances = corpus::training_utterances(wav)?;
+    let peak_before = peak::measure::<f32>();
+    let run = Baseline::new(options, wav)?.run(&[&[components.as_str(), &dim], &rough_ubm[..]].concat())?;
+    let (utterances, peak) = (corpus::training_utterances(wav)?, peak_before.max(peak::measure::<f32>()));
     let work = format!("a total-variability iteration at {size}, {utterances} utterances");
-    add_share(targets, &work, size.iteration_flops(utterances), run.stage("tv"), peak::measure::<f32>(), "f32");
+    add_share(targets, &work, size.iteration_flops(utterances), run.stage("tv") / TV_ITERATIONS, peak, "f32");
     targets.add("its peak memory", run.gigabytes, " GB", AtMost(4.0), "the whole run");
     Ok(())
 }

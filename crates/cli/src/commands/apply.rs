@@ -14,9 +14,6 @@ use super::inputs::{Inputs, ModelOptions, process};
 use super::{Out, print_json};
 use crate::progress::say;
 
-/// Each block of trials prepares its recordings anew, so it is large.
-const TRIALS_AT_ONCE: usize = 1 << 21;
-
 /// Compute i-vectors with a trained model
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -44,6 +41,9 @@ impl Extract {
     pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
         let model = Model::open(&self.options.model)?;
         let (utterances, _) = self.inputs.list(model.input())?;
+        if self.out.is_some() || !self.json {
+            self.inputs.check_keys(&utterances)?;
+        }
         let (mut archive, mut listed) = (self.out.as_ref().map(ArchiveWriter::create).transpose()?, Vec::new());
         let embed = |recording: &_| {
             let voiceprint = model.encode(recording)?;
@@ -100,13 +100,11 @@ impl Score {
                 Ok(())
             },
         )?;
-        let speakers: Vec<_> = voiceprints.chunks(1).collect();
-        for block in trials.pairs.chunks(TRIALS_AT_ONCE) {
-            let pairs: Vec<[u32; 2]> =
-                block.iter().map(|&[enroll, test]| [enrolled[enroll as usize], tested[test as usize]]).collect();
-            for (&[enroll, test], score) in block.iter().zip(model.score(&speakers, &voiceprints, &pairs)?) {
-                writeln!(out, "{} {} {score}", trials.enroll_ids[enroll as usize], trials.test_ids[test as usize])?;
-            }
+        let pairs: Vec<[u32; 2]> =
+            trials.pairs.iter().map(|&[enroll, test]| [enrolled[enroll as usize], tested[test as usize]]).collect();
+        let scores = model.score(&voiceprints.chunks(1).collect::<Vec<_>>(), &voiceprints, &pairs)?;
+        for (&[enroll, test], score) in trials.pairs.iter().zip(scores) {
+            writeln!(out, "{} {} {score}", trials.enroll_ids[enroll as usize], trials.test_ids[test as usize])?;
         }
         Ok(())
     }

@@ -90,6 +90,7 @@ impl Features {
             Some(model) => model.features(recording),
             None => recording.features(study.features(), study.seed()),
         };
+        self.inputs.check_keys(&utterances)?;
         let mut archive = ArchiveWriter::create(&self.out)?;
         let written = self.inputs.export(&utterances, (self.channel, rate), frames, |_, key, frames| {
             Ok(archive.write_matrix(key, &frames)?)

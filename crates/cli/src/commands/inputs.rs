@@ -111,6 +111,22 @@ impl Inputs {
         Ok((utterances, false))
     }
 
+    /// An archive's key can be neither an absolute path nor several words.
+    fn key(&self, id: &str) -> String {
+        if self.data.is_some() { id.to_owned() } else { id.trim_start_matches('/').replace(char::is_whitespace, "_") }
+    }
+
+    /// Refuses recordings that [`Inputs::export`] would give one key.
+    pub(super) fn check_keys(&self, utterances: &[Utterance]) -> Result<()> {
+        let mut owners = HashMap::new();
+        for Utterance { id, .. } in utterances {
+            if let Some(other) = owners.insert(self.key(id), id) {
+                bail!("`{other}` and `{id}` would both be written as `{}`\n  help: rename one of them", self.key(id));
+            }
+        }
+        Ok(())
+    }
+
     /// As [`process`], but also gives `write` each recording's key in an archive. A data folder's unusable
     /// recordings are named and left out, as in training. Returns how many were written.
     pub(super) fn export<T: Send>(
@@ -121,24 +137,13 @@ impl Inputs {
         mut write: impl FnMut(&Utterance, &str, T) -> Result<()> + Send,
     ) -> Result<usize> {
         let (is_folder, total, mut written) = (self.data.is_some(), utterances.len(), 0);
-        // An archive's key can be neither an absolute path nor several words.
-        let key = |id: &str| match is_folder {
-            true => id.to_owned(),
-            false => id.trim_start_matches('/').replace(char::is_whitespace, "_"),
-        };
-        let mut owners = HashMap::new();
-        for Utterance { id, .. } in utterances.iter().filter(|_| !is_folder) {
-            if let Some(other) = owners.insert(key(id), id) {
-                bail!("`{other}` and `{id}` would both be written as `{}`\n  help: rename one of them", key(id));
-            }
-        }
         let tolerant_work = |recording: &Recording| match work(recording) {
             Err(error) if !(is_folder && error.is::<Unusable>()) => Err(error),
             outcome => Ok(outcome),
         };
         process(utterances, audio, tolerant_work, |utterance, outcome| {
             match outcome {
-                Ok(value) => write(utterance, &key(&utterance.id), value)?,
+                Ok(value) => write(utterance, &self.key(&utterance.id), value)?,
                 Err(unusable) => {
                     warn(&unusable.to_string());
                     return Ok(());

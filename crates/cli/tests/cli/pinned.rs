@@ -12,9 +12,9 @@ use crate::lab::Lab;
 /// A stage, its revision, and the [`signature`] of its first output.
 const PINNED: [(&str, u32, f64); 10] = [
     ("features", 1, 14.45575),
-    ("ubm", 1, 24.47899),
-    ("scatter", 1, 17.52552),
-    ("stats", 1, 22.50256),
+    ("ubm", 2, 24.47899),
+    ("scatter", 2, 17.52552),
+    ("stats", 2, 22.50256),
     ("tv", 2, 21.96152),
     ("extract", 2, 6.66214),
     ("backend", 1, 14.69164),

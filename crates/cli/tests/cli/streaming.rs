@@ -1,5 +1,6 @@
 //! Trials and scores that do not fit in one block.
 
+use ivlab_artifact::{Kind, Writer};
 use ivlab_corpus::archive::ArchiveWriter;
 use ivlab_numeric::{Matrix, random};
 
@@ -63,4 +64,19 @@ fn a_long_list_keeps_its_order_and_its_metrics_count_in_the_budget() {
     let refusal = lab.fails("eval recipe.toml --data corpus --memory 70MB").says(&["measuring the trials needs"]).err;
     let least = refusal.split("`--memory ").nth(1).and_then(|rest| rest.split('`').next()).unwrap();
     lab.eval(&format!("recipe.toml --memory {least}"));
+}
+
+#[test]
+fn stored_scores_with_impossible_places_are_refused() {
+    let lab = Lab::with_embeddings("embeddings.ark", |_, _| {});
+    lab.recipe(RECIPE);
+    lab.eval("recipe.toml");
+    let part = lab.files("cache/scores").into_iter().find(|path| path.ends_with("part-000.h5")).unwrap();
+    for places in [[5_u32, 2], [0, 1_000_000]] {
+        let file = Writer::create(&part, Kind::new("scores", 1)).unwrap();
+        file.write_matrix("trials", &Matrix::from_vec(2, 1, places.to_vec())).unwrap();
+        file.write_matrix("scores", &Matrix::<f64>::zeros(2, 1)).unwrap();
+        file.finish().unwrap();
+        lab.fails("eval recipe.toml --data corpus").says(&["part-000.h5", "does not place each score"]);
+    }
 }

@@ -12,6 +12,9 @@ use super::{TrialList, cells};
 use crate::error::{grouped, quote};
 use crate::{Error, Result};
 
+/// A trial that is scored twice, in different batches, may differ by this fraction.
+const ROUNDING: f64 = 1e-6;
+
 /// One score for each trial of a list.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -24,7 +27,7 @@ pub struct Scores {
 
 /// Reads the score of every trial in `trials`, whatever the order of the file.
 ///
-/// A trial without a score, or with two that differ, is an error. Swapped columns, ids that differ by a file
+/// A trial without a score, or with two that differ beyond rounding, is an error. Swapped columns, ids that differ by a file
 /// extension, repeated trials and scores for other trials are warnings.
 pub fn read_scores(path: impl AsRef<Path>, trials: &TrialList) -> Result<Scores> {
     let path = path.as_ref();
@@ -173,7 +176,8 @@ impl ScoreFile<'_> {
 
     /// Refuses two rows for one trial unless they have the same score.
     fn check_agreement(&self, first: usize, second: usize) -> Result<()> {
-        if self.list.values[first] == self.list.values[second] {
+        let [one, other] = [first, second].map(|row| self.list.values[row]);
+        if (one - other).abs() <= ROUNDING * one.abs() {
             return Ok(());
         }
         let error = self.point_at(Error::new("a trial has two different scores"), first.min(second));

@@ -84,7 +84,7 @@ impl Blocks {
             self.unfinished_line = bytes.split_off(end + ending);
         } else if bytes.is_empty() {
             return Ok(None);
-        } else {
+        } else if !bytes.ends_with(b"\n") {
             bytes.push(b'\n');
         }
         unify_line_ends(&mut bytes);

@@ -152,7 +152,8 @@ fn doubtful_scores_are_named() {
         scores(TRIALS, "e1 t1 1\ne1 t2 2\ne2 t2 3\n\ne1 t1 4\n"),
         &["two different", "scores:1", "scores:5"],
     );
-    assert_refused(scores("a b 1\na b 1\n", "a b 1\na b 2\n"), &["two different"]);
+    assert_refused(scores("a b 1\na b 1\n", "a b 1\na b 1.00001\n"), &["two different"]);
+    assert_says(&scores("a b 1\na b 1\n", "a b 1\na b 1.00000000001\n").unwrap().warnings[0], &["repeat"]);
     assert_refused(scores(TRIALS, "e1 t1 1\ne1 t2 nan\ne2 t2 3\n"), &["not finite", "scores:2"]);
     assert_refused(scores(TRIALS, "e1 t1 1\ne1 t2 -inf\ne2 t2 3\n"), &["not finite"]);
     assert_refused(scores(TRIALS, "e1 t1 1.5\ne1 t2 1,234\ne2 t2 3.5\n"), &["decimal mark", "scores:2"]);

@@ -71,9 +71,9 @@ impl Exam {
     }
 
     fn score(&self, system: &TrainedSystem, pairs: &[[u32; 2]]) -> Vec<f64> {
-        system
-            .score(Enrolled { recordings: &self.recordings, speakers: &self.speakers }, &self.recordings, pairs)
-            .unwrap()
+        let mut scoring =
+            system.scoring(Enrolled { recordings: &self.recordings, speakers: &self.speakers }, &self.recordings);
+        pairs.chunks(750).flat_map(|block| scoring.score(block).unwrap()).collect()
     }
 
     fn table(&self, system: &TrainedSystem) -> Matrix<f64> {

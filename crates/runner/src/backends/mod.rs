@@ -20,7 +20,7 @@ use ivlab_numeric::Matrix;
 use ivlab_scoring::{Chain, Transform};
 pub(crate) use recordings::{Recordings, Stack};
 use serde::{Deserialize, Serialize};
-pub(crate) use system::{SystemSettings, TrainedSystem};
+pub(crate) use system::{COHORT_SCORES_PER_ROUND, SystemSettings, TRIALS_PER_BLOCK, TrainedSystem};
 
 use crate::recipe::Enrollment;
 

@@ -11,8 +11,10 @@ use super::vectors::VectorScorer;
 use super::{BackendSettings, Enrolled, Recordings, Scorer, Stack, distinct};
 use crate::recipe::Enrollment;
 
+/// Trials that are scored at once. Each block prepares its recordings anew, so it is large.
+pub(crate) const TRIALS_PER_BLOCK: usize = 1 << 21;
 /// Cohort scores that are held at once.
-const COHORT_SCORES_PER_ROUND: usize = 1 << 21;
+pub(crate) const COHORT_SCORES_PER_ROUND: usize = 1 << 21;
 
 /// What a stored system needs besides its arrays.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,53 +67,9 @@ impl TrainedSystem {
         }
     }
 
-    /// Scores each pair of an enrolled speaker and a row of `test`.
-    pub(crate) fn score(&self, enrolled: Enrolled<'_>, test: &dyn Recordings, pairs: &[[u32; 2]]) -> Result<Vec<f64>> {
-        if pairs.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mode = self.settings.enrollment;
-        let mut scores = self.scorer.score(enrolled, mode, test, pairs)?;
-        if let Some(normalization) = &self.settings.normalization {
-            let members: Vec<Vec<u32>> = (0..self.cohort.len() as u32).map(|member| vec![member]).collect();
-            let cohort = Enrolled { recordings: &self.cohort, speakers: &members };
-            let as_enrolled = |pairs: &[[u32; 2]]| self.scorer.score(enrolled, mode, &self.cohort, pairs);
-            let as_test = |pairs: &[[u32; 2]]| self.scorer.score(cohort, mode, test, pairs);
-            let of_enrolled =
-                normalization.uses_enroll().then(|| self.moments(normalization, pairs, 0, &as_enrolled)).transpose()?;
-            let of_test =
-                normalization.uses_test().then(|| self.moments(normalization, pairs, 1, &as_test)).transpose()?;
-            for (trial, score) in scores.iter_mut().enumerate() {
-                let [enroll, test] = [&of_enrolled, &of_test]
-                    .map(|side| side.as_ref().map_or(CohortMoments::new(0.0, 1.0), |moments| moments[trial]));
-                *score = normalization.apply(*score, enroll, test);
-            }
-        }
-        ensure!(
-            scores.iter().all(|score| score.is_finite()),
-            "a score is not finite\n  help: check the input for enormous values"
-        );
-        Ok(scores)
-    }
-
-    /// For each trial, the moments of its `side`'s scores against the cohort.
-    fn moments(
-        &self,
-        normalization: &Normalization,
-        pairs: &[[u32; 2]],
-        side: usize,
-        score: ScorePairs<'_>,
-    ) -> Result<Vec<CohortMoments>> {
-        let ((rows, places), members) = (distinct(pairs, side), self.cohort.len());
-        let mut moments = Vec::with_capacity(rows.len());
-        for rows in rows.chunks(COHORT_SCORES_PER_ROUND.div_ceil(members)) {
-            let pairs = rows.iter().flat_map(|&row| {
-                (0..members as u32).map(move |member| if side == 0 { [row, member] } else { [member, row] })
-            });
-            moments
-                .extend(score(&pairs.collect::<Vec<_>>())?.chunks(members).map(|scores| normalization.moments(scores)));
-        }
-        Ok(places.into_iter().map(|place| moments[place as usize]).collect())
+    /// Starts on one list of trials, which may be scored in several blocks.
+    pub(crate) fn scoring<'a>(&'a self, enrolled: Enrolled<'a>, test: &'a dyn Recordings) -> Scoring<'a> {
+        Scoring { system: self, enrolled, test, moments: Default::default() }
     }
 
     pub(crate) fn save(&self, group: &Group) -> Result<()> {
@@ -137,4 +95,59 @@ impl TrainedSystem {
     }
 }
 
-type ScorePairs<'a> = &'a dyn Fn(&[[u32; 2]]) -> Result<Vec<f64>>;
+/// A system at work on two sides' recordings.
+pub(crate) struct Scoring<'a> {
+    system: &'a TrainedSystem,
+    enrolled: Enrolled<'a>,
+    test: &'a dyn Recordings,
+    /// Of each enrolled speaker's and each test row's scores against the cohort, once a trial has needed them.
+    moments: [Vec<Option<CohortMoments>>; 2],
+}
+
+impl Scoring<'_> {
+    /// Scores each pair of an enrolled speaker and a test row.
+    pub(crate) fn score(&mut self, pairs: &[[u32; 2]]) -> Result<Vec<f64>> {
+        if pairs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let TrainedSystem { settings, scorer, .. } = self.system;
+        let mut scores = scorer.score(self.enrolled, settings.enrollment, self.test, pairs)?;
+        if let Some(normalization) = &settings.normalization {
+            let is_used = [normalization.uses_enroll(), normalization.uses_test()];
+            (0..2).filter(|&side| is_used[side]).try_for_each(|side| self.meet_cohort(normalization, pairs, side))?;
+            for (score, pair) in scores.iter_mut().zip(pairs) {
+                let moments = |side: usize| self.moments[side].get(pair[side] as usize).copied().flatten();
+                let [enroll, test] = [0, 1].map(|side| moments(side).unwrap_or(CohortMoments::new(0.0, 1.0)));
+                *score = normalization.apply(*score, enroll, test);
+            }
+        }
+        ensure!(
+            scores.iter().all(|score| score.is_finite()),
+            "a score is not finite\n  help: check the input for enormous values"
+        );
+        Ok(scores)
+    }
+
+    /// Finds the moments that one `side` of the pairs still lacks.
+    fn meet_cohort(&mut self, normalization: &Normalization, pairs: &[[u32; 2]], side: usize) -> Result<()> {
+        let TrainedSystem { settings, scorer, cohort } = self.system;
+        let members: Vec<Vec<u32>> = (0..cohort.len() as u32).map(|member| vec![member]).collect();
+        let (enrolled, test): (_, &dyn Recordings) = match side {
+            0 => (self.enrolled, cohort),
+            _ => (Enrolled { recordings: cohort, speakers: &members }, self.test),
+        };
+        let (mut rows, known) = (distinct(pairs, side).0, &mut self.moments[side]);
+        known.resize(known.len().max(rows.last().map_or(0, |&last| last as usize + 1)), None);
+        rows.retain(|&row| known[row as usize].is_none());
+        for rows in rows.chunks(COHORT_SCORES_PER_ROUND.div_ceil(cohort.len())) {
+            let pairs = rows.iter().flat_map(|&row| {
+                (0..cohort.len() as u32).map(move |member| if side == 0 { [row, member] } else { [member, row] })
+            });
+            let scores = scorer.score(enrolled, settings.enrollment, test, &pairs.collect::<Vec<_>>())?;
+            for (&row, scores) in rows.iter().zip(scores.chunks(cohort.len())) {
+                known[row as usize] = Some(normalization.moments(scores));
+            }
+        }
+        Ok(())
+    }
+}

@@ -114,12 +114,12 @@ impl<'a> Assessor<'a> {
         &self,
         system: &SystemPlan,
         members: &[Output],
-        sizes: impl Iterator<Item = usize>,
+        sizes: impl Iterator<Item = usize> + Clone,
         mut visit: impl FnMut(Vec<f64>),
     ) -> Result<()> {
         let calibration: Option<Calibration> =
             system.calibration.as_ref().map(|output| self.workspace.model(output)).transpose()?;
-        let mut reader = ScoreReader::new(self.workspace, members);
+        let mut reader = ScoreReader::new(self.workspace, members, sizes.clone().sum());
         for trials in sizes {
             let table = reader.read(trials)?;
             ensure!(

@@ -3,7 +3,8 @@
 use ivlab_numeric::packed;
 
 use super::Dataset;
-use crate::stages::{BATCH_ROWS, TRIALS_PER_BLOCK};
+use crate::backends::{COHORT_SCORES_PER_ROUND, TRIALS_PER_BLOCK};
+use crate::stages::BATCH_ROWS;
 
 /// The program, its threads' buffers, and HDF5.
 const BASE_BYTES: f64 = 60e6;
@@ -45,10 +46,10 @@ impl Cost {
         }
     }
 
-    /// `held` is the bytes of embeddings or adapted mixtures that scoring keeps.
-    pub(super) fn scores(trials: usize, groups: usize, held: f64) -> Self {
-        let block = trials.div_ceil(groups).min(TRIALS_PER_BLOCK);
-        Self { fixed: 64.0 * block as f64 + held, per_block: 0.0, disk: 12.0 * trials as f64 }
+    /// `held` is the bytes of embeddings or adapted mixtures that scoring keeps. One group may get every trial.
+    pub(super) fn scores(trials: usize, cohort_scores: usize, held: f64) -> Self {
+        let resident = trials.min(TRIALS_PER_BLOCK) + cohort_scores.min(COHORT_SCORES_PER_ROUND);
+        Self { fixed: 64.0 * resident as f64 + held, per_block: 0.0, disk: 12.0 * trials as f64 }
     }
 
     /// Fitting a calibration to so many scores.
@@ -57,8 +58,13 @@ impl Cost {
     }
 
     /// Measuring one system on one list: its scores, their order and each trial's speakers, and the same by condition.
-    pub(super) fn metrics(trials: usize, conditions: usize, utterances: usize) -> Self {
-        let per_trial = if conditions == 0 { 44.0 } else { 60.0 + 4.0 * conditions as f64 };
+    /// `conditions` is `None` for a list without labels, whose scores are only written out.
+    pub(super) fn metrics(trials: usize, conditions: Option<usize>, utterances: usize) -> Self {
+        let per_trial = match conditions {
+            None => 8.0,
+            Some(0) => 44.0,
+            Some(conditions) => 60.0 + 4.0 * conditions as f64,
+        };
         Self { fixed: per_trial * trials as f64 + BYTES_PER_UTTERANCE * utterances as f64, per_block: 0.0, disk: 0.0 }
     }
 

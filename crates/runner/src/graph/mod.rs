@@ -85,11 +85,14 @@ pub(crate) struct VariantPlan {
 }
 
 impl VariantPlan {
-    /// The bytes that measuring the longest list takes, with so many conditions.
+    /// The bytes that measuring the costliest list takes, with so many conditions.
     pub(crate) fn metrics_memory(&self, conditions: usize) -> u64 {
-        let trials = self.trials.iter().map(|trials| trials.len).max().unwrap_or(0);
         let utterances = self.data.train.listing.items.len() + self.data.test.listing.items.len();
-        Cost::metrics(trials, conditions, utterances).with_trials(self.data.listed_trials()).memory(1)
+        let memory = |trials: &Arc<TrialPlan>| {
+            let conditions = self.data.corpus.trials[trials.list].targets.as_ref().map(|_| conditions);
+            Cost::metrics(trials.len, conditions, utterances).with_trials(self.data.listed_trials()).memory(1)
+        };
+        self.trials.iter().map(memory).max().unwrap_or(0)
     }
 }
 

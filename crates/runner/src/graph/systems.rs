@@ -61,6 +61,8 @@ pub(crate) fn build_readings(
 struct Trained {
     front: Front,
     backend: Output,
+    /// The most recordings in its cohort.
+    cohort: usize,
     label: String,
 }
 
@@ -118,7 +120,7 @@ impl Builder<'_> {
         let front = self.front(system, backend.scores_frames(), training)?;
         let (data, cost) = match (front.embedding_dim, &front.ubm) {
             (None, Some(ubm)) => {
-                (TrainingData::Ubm(ubm.clone()), Cost::scores(0, 1, self.sizes(&front, &self.data.train).scoring(None)))
+                (TrainingData::Ubm(ubm.clone()), Cost::scores(0, 0, self.sizes(&front, &self.data.train).scoring(None)))
             }
             (dim, _) => {
                 let (dim, speakers) = (
@@ -156,7 +158,8 @@ impl Builder<'_> {
             seed: self.recipe.seed,
         };
         let label = format!("{name}{}", training.label);
-        Ok(Trained { backend: self.add(task, label.clone(), cost), front, label })
+        let cohort = system.normalization.as_ref().map_or(0, |settings| settings.cohort.min(front.labels.len()));
+        Ok(Trained { backend: self.add(task, label.clone(), cost), cohort, front, label })
     }
 
     fn score(
@@ -169,7 +172,9 @@ impl Builder<'_> {
     ) -> Output {
         let least = member.front.embedding_dim.map_or(LEAST_FRAME_TRIALS_PER_GROUP, |_| LEAST_TRIALS_PER_GROUP);
         let groups = self.recipe.groups.min(len / least).max(1);
-        let cost = Cost::scores(len, groups, self.sizes(&member.front, dataset).scoring(member.front.embedding_dim));
+        let cohort_scores = member.cohort * len;
+        let cost =
+            Cost::scores(len, cohort_scores, self.sizes(&member.front, dataset).scoring(member.front.embedding_dim));
         let label = if list == "trials" { member.label.clone() } else { format!("{}, {list}", member.label) };
         self.add(Scores { system: member.backend.clone(), enroll, test, trials: set.clone(), groups }, label, cost)
     }

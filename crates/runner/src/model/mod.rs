@@ -18,7 +18,7 @@ pub use recording::{Recording, Unusable, for_each_recording, utterances_in};
 pub use speakers::{Candidate, Speakers};
 pub(crate) use store::write_trained;
 
-use crate::backends::{Enrolled, Stack, TrainedSystem};
+use crate::backends::{Enrolled, Stack, TRIALS_PER_BLOCK, TrainedSystem};
 
 /// A trained system with its own front end, so that it cannot be applied with other settings than it learnt from.
 pub struct Model {
@@ -131,17 +131,31 @@ impl Model {
         let mut rows = 0..;
         let speakers: Vec<Vec<u32>> =
             speakers.iter().map(|speaker| rows.by_ref().take(speaker.as_ref().len()).collect()).collect();
-        let score = |member: &Member| {
+        let stack = |member: &Member| {
             let dim = member.system.scorer.dim();
             let recordings = Stack::of(dim, enrollments().map(|voiceprint| &voiceprint.parts[member.encoder]));
             let tests = Stack::of(dim, tests.iter().map(|voiceprint| &voiceprint.parts[member.encoder]));
-            member.system.score(Enrolled { recordings: &recordings, speakers: &speakers }, &tests, pairs)
+            (recordings, tests)
         };
-        let scores = Matrix::from_rows(pairs.len(), self.members.iter().map(score).collect::<Result<Vec<_>>>()?);
-        Ok(match &self.calibration {
-            Some(calibration) => scores.transpose().iter_rows().map(|scores| calibration.apply(scores)).collect(),
-            None => scores.into_vec(),
-        })
+        let sides: Vec<(Stack, Stack)> = self.members.iter().map(stack).collect();
+        let members = self.members.iter().zip(&sides);
+        let mut scorings: Vec<_> = members
+            .map(|(member, (recordings, tests))| {
+                member.system.scoring(Enrolled { recordings, speakers: &speakers }, tests)
+            })
+            .collect();
+        let mut scores = Vec::with_capacity(pairs.len());
+        for pairs in pairs.chunks(TRIALS_PER_BLOCK) {
+            let block = scorings.iter_mut().map(|scoring| scoring.score(pairs)).collect::<Result<Vec<_>>>()?;
+            match &self.calibration {
+                Some(calibration) => {
+                    let trials = Matrix::from_rows(pairs.len(), block).transpose();
+                    scores.extend(trials.iter_rows().map(|scores| calibration.apply(scores)));
+                }
+                None => scores.extend(block.into_iter().flatten()),
+            }
+        }
+        Ok(scores)
     }
 
     fn check(&self, voiceprint: &Voiceprint) -> Result<()> {

@@ -38,7 +38,7 @@ impl Parts for Calibrate {
         let (mut scores, mut targets) = (Matrix::zeros(0, self.folds[0].scores.len()), Vec::new());
         for fold in &self.folds {
             let labels = job.payloads.get(&fold.targets)?;
-            let table = ScoreReader::new(job, &fold.scores).read(labels.len())?;
+            let table = ScoreReader::new(job, &fold.scores, labels.len()).read(labels.len())?;
             for (row, &target) in table.iter_rows().zip(labels.iter()) {
                 if row.iter().all(|score| score.is_finite()) {
                     scores.push_row(row);

@@ -32,7 +32,7 @@ pub(crate) use job::{Job, Workspace};
 pub(crate) use listing::{Item, Listing, RawRecording, SourceReader, file_of};
 pub(crate) use scatter::Scatter;
 pub(crate) use score_reader::ScoreReader;
-pub(crate) use scores::{Scores, Side, TRIALS_PER_BLOCK};
+pub(crate) use scores::{Scores, Side};
 use serde::{Deserialize, Serialize};
 pub(crate) use stats::{BATCH_ROWS, Stats};
 pub(crate) use trial_set::TrialSet;
@@ -79,9 +79,9 @@ macro_rules! tasks {
 tasks! {
     "features" revision 1 => Sharded(Features),
     "import" revision 1 => Sharded(Import),
-    "ubm" revision 1 => Iterated(Ubm),
-    "stats" revision 1 => Sharded(Stats),
-    "scatter" revision 1 => Sharded(Scatter),
+    "ubm" revision 2 => Iterated(Ubm),
+    "stats" revision 2 => Sharded(Stats),
+    "scatter" revision 2 => Sharded(Scatter),
     "tv" revision 2 => Iterated(Tv),
     "extract" revision 2 => Sharded(Extract),
     "backend" revision 1 => Sharded(Backend),

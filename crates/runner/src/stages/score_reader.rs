@@ -15,6 +15,7 @@ pub(crate) struct ScoreReader<'a> {
     systems: &'a [Output],
     parts: Vec<Cursor>,
     scores_per_read: usize,
+    trials: usize,
     next_trial: usize,
 }
 
@@ -24,18 +25,26 @@ struct Cursor {
     system: usize,
     part: usize,
     rows_read: usize,
+    last_trial: Option<u32>,
     is_exhausted: bool,
     /// Trials and their scores, the next one last.
     ahead: Vec<(u32, f64)>,
 }
 
 impl<'a> ScoreReader<'a> {
-    pub(crate) fn new(workspace: &'a Workspace, systems: &'a [Output]) -> Self {
+    pub(crate) fn new(workspace: &'a Workspace, systems: &'a [Output], trials: usize) -> Self {
         let cursors = systems.iter().enumerate().flat_map(|(system, output)| {
             (0..output.parts).map(move |part| Cursor { system, part, ..Cursor::default() })
         });
         let parts: Vec<Cursor> = cursors.collect();
-        Self { workspace, systems, scores_per_read: (BUFFERED_SCORES / parts.len()).max(1024), parts, next_trial: 0 }
+        Self {
+            workspace,
+            systems,
+            scores_per_read: (BUFFERED_SCORES / parts.len()).max(1024),
+            parts,
+            trials,
+            next_trial: 0,
+        }
     }
 
     /// The next `trials` × systems. NaN marks a trial that got no score.
@@ -50,7 +59,7 @@ impl<'a> ScoreReader<'a> {
                 if !cursor.ahead.is_empty() || cursor.is_exhausted {
                     break;
                 }
-                cursor.refill(self.workspace, &self.systems[cursor.system], self.scores_per_read)?;
+                cursor.refill(self.workspace, &self.systems[cursor.system], self.scores_per_read, self.trials)?;
             }
         }
         self.next_trial = end;
@@ -59,12 +68,16 @@ impl<'a> ScoreReader<'a> {
 }
 
 impl Cursor {
-    fn refill(&mut self, workspace: &Workspace, output: &Output, most: usize) -> Result<()> {
+    fn refill(&mut self, workspace: &Workspace, output: &Output, most: usize, all_trials: usize) -> Result<()> {
         let file = workspace.open(output, self.part)?;
         let (trials, scores) = (file.rows::<u32>("trials")?, file.rows::<f64>("scores")?);
         let span = self.rows_read..trials.rows().min(self.rows_read + most);
         (self.rows_read, self.is_exhausted) = (span.end, span.end == trials.rows());
         let (trials, scores) = (trials.read(span.clone())?.into_vec(), scores.read(span)?.into_vec());
+        let ascend = self.last_trial.iter().chain(&trials).is_sorted_by(|a, b| a < b);
+        self.last_trial = trials.last().copied();
+        let fit = trials.len() == scores.len() && self.last_trial.is_none_or(|last| (last as usize) < all_trials);
+        file.require(ascend && fit, "`trials` does not place each score in the list")?;
         self.ahead.extend(trials.into_iter().zip(scores).rev());
         Ok(())
     }

@@ -5,11 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::work::Parts;
 use super::{Frames, Job, TrialSet, Workspace};
-use crate::backends::{Enrolled, Recordings};
+use crate::backends::{Enrolled, Recordings, TRIALS_PER_BLOCK};
 use crate::cache::{Output, Payload};
-
-/// Trials that are scored at once. Each block prepares its recordings anew, so it is large.
-pub(crate) const TRIALS_PER_BLOCK: usize = 1 << 21;
 
 /// The recordings on one side of the trials, in the form that a back end takes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,12 +50,14 @@ impl Parts for Scores {
         for &group in groups {
             let ours = trials.select(|row| row as usize % self.groups == group && test.contains(row));
             let mut ours = ours.filter(|(_, [speaker, _])| usable[*speaker as usize]).peekable();
+            // Anew for each group, whose bits must not depend on which other groups a job has.
+            let mut scoring = system.scoring(enrolled, &*test);
             let file = job.create_part(group)?;
             let (mut all_numbers, mut all_scores) = (file.create_rows("trials", 1)?, file.create_rows("scores", 1)?);
             while ours.peek().is_some() {
                 let (numbers, pairs): (Vec<u32>, Vec<[u32; 2]>) = ours.by_ref().take(TRIALS_PER_BLOCK).unzip();
                 all_numbers.append(&numbers)?;
-                all_scores.append(&system.score(enrolled, &*test, &pairs)?)?;
+                all_scores.append(&scoring.score(&pairs)?)?;
             }
             drop((all_numbers, all_scores));
             file.finish()?;
