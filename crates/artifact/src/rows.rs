@@ -6,10 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ivlab_numeric::Matrix;
+use ivlab_numeric::parallel::blocks;
 use ndarray::ArrayView2;
 
 use crate::error::root_cause;
 use crate::{Element, Error, Result};
+
+/// A piece of a long read, which stays in the cache.
+const PIECE_BYTES: usize = 1 << 19;
 
 /// A stored matrix, written or read in blocks of rows. Drop it before [`Writer::finish`](crate::Writer::finish).
 pub struct Rows<T> {
@@ -52,6 +56,19 @@ impl<T: Element> Rows<T> {
 
     /// Reads a range of rows.
     pub fn read(&self, rows: Range<usize>) -> Result<Matrix<T>> {
+        // The library allocates what it reads, in small pages. Copying from pieces costs less than their faults.
+        let bytes_per_row = (self.cols * size_of::<T>()).max(1);
+        if rows.len() * bytes_per_row <= 8 * PIECE_BYTES {
+            return self.read_piece(rows);
+        }
+        let mut matrix = Matrix::with_room(rows.len(), self.cols);
+        for piece in blocks(rows.len(), (PIECE_BYTES / bytes_per_row).max(1)) {
+            matrix.append(&self.read_piece(rows.start + piece.start..rows.start + piece.end)?);
+        }
+        Ok(matrix)
+    }
+
+    fn read_piece(&self, rows: Range<usize>) -> Result<Matrix<T>> {
         if rows.is_empty() {
             return Ok(Matrix::zeros(0, self.cols));
         }

@@ -17,6 +17,7 @@ mod factors;
 pub mod linalg;
 mod matrix;
 pub mod packed;
+mod pages;
 mod panels;
 pub mod parallel;
 mod product;

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use faer::{MatMut, MatRef};
 
-use crate::{Real, Write, multiply};
+use crate::{Real, Write, multiply, pages};
 
 /// A dense row-major matrix. Rows are observations, as in HDF5 and NumPy.
 ///
@@ -19,7 +19,16 @@ pub struct Matrix<T> {
 impl<T: Copy + Default> Matrix<T> {
     /// A matrix of zeros.
     pub fn zeros(rows: usize, cols: usize) -> Self {
-        Self { rows, cols, values: vec![T::default(); rows * cols] }
+        let mut values = vec![T::default(); rows * cols];
+        pages::prefer_huge(&mut values);
+        Self { rows, cols, values }
+    }
+
+    /// A matrix without rows, with room to append so many.
+    pub fn with_room(rows: usize, cols: usize) -> Self {
+        let mut values = Vec::with_capacity(rows * cols);
+        pages::prefer_huge(&mut values);
+        Self { rows: 0, cols, values }
     }
 
     /// Wraps `values`, which hold one row after another.
@@ -40,7 +49,7 @@ impl<T: Copy + Default> Matrix<T> {
     /// Stacks rows of length `cols`.
     pub fn from_rows<R: AsRef<[T]>>(cols: usize, rows: impl IntoIterator<Item = R>) -> Self {
         let rows = rows.into_iter();
-        let mut matrix = Self { rows: 0, cols, values: Vec::with_capacity(rows.size_hint().0 * cols) };
+        let mut matrix = Self::with_room(rows.size_hint().0, cols);
         rows.for_each(|row| matrix.push_row(row.as_ref()));
         matrix
     }

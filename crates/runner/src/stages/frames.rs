@@ -113,8 +113,7 @@ impl FrameReader {
 
     /// All of a block's finished frames, one recording under another.
     pub(super) fn finish_together(&self, block: Block) -> Matrix<f32> {
-        let capacity = block.iter().map(|(row, _)| self.voiced_count(*row) * self.dim()).sum();
-        let mut frames = Matrix::from_vec(0, self.dim(), Vec::with_capacity(capacity));
+        let mut frames = Matrix::with_room(block.iter().map(|(row, _)| self.voiced_count(*row)).sum(), self.dim());
         block.into_iter().for_each(|(_, features)| frames.append(&self.finish(features)));
         frames
     }

@@ -70,8 +70,8 @@ impl Stats {
         for &group in groups {
             let rows = reader.rows_of(group);
             for span in blocks(rows.len(), BATCH_ROWS) {
-                let room = |cols: usize| Matrix::from_vec(0, cols, Vec::with_capacity(span.len() * cols));
-                let [mut counts, mut first_order] = [1, aligner.dim()].map(|each| room(aligner.components() * each));
+                let [mut counts, mut first_order] =
+                    [1, aligner.dim()].map(|each| Matrix::with_room(span.len(), aligner.components() * each));
                 ordered_fold(
                     reader.blocks(&rows[span.clone()]).into_iter().map(|rows| reader.read(&rows)),
                     job.resident,

@@ -31,7 +31,7 @@ impl Ubm {
         let available = count(&groups);
         let wanted = wanted.min(available);
 
-        let (mut sample, mut seen) = (Matrix::from_vec(0, reader.dim(), Vec::with_capacity(wanted * reader.dim())), 0);
+        let (mut sample, mut seen) = (Matrix::with_room(wanted, reader.dim()), 0);
         let blocks = groups.iter().flat_map(|rows| reader.blocks(rows)).map(|rows| reader.read(&rows));
         ordered_fold(
             blocks,
