@@ -141,23 +141,10 @@ impl WithSimd for Product<'_> {
 
 impl Product<'_> {
     #[inline(always)]
-    fn tile<S: Simd, const VECTORS: usize>(&mut self, simd: S, mut left: [&[f32]; HEIGHT], row: usize, col: usize) {
-        // Slices of one known length need no checks in the loop.
-        let (terms, width) = (self.right.rows, VECTORS * S::F32_LANES);
-        let (panel, start) = (&self.right.lines[col / WIDTH * terms..][..terms], (col % WIDTH).min(WIDTH - width));
-        for left in &mut left {
-            *left = &left[..terms];
-        }
-        let mut sums = [[simd.splat_f32s(0.0); VECTORS]; HEIGHT];
-        for term in 0..terms {
-            let vectors = S::as_simd_f32s(&panel[term].0[start..][..width]).0;
-            for (sums, left) in sums.iter_mut().zip(&left) {
-                let weight = simd.splat_f32s(left[term]);
-                for (sum, &vector) in sums.iter_mut().zip(vectors) {
-                    *sum = simd.mul_add_e_f32s(weight, vector, *sum);
-                }
-            }
-        }
+    fn tile<S: Simd, const VECTORS: usize>(&mut self, simd: S, left: [&[f32]; HEIGHT], row: usize, col: usize) {
+        let terms = self.right.rows;
+        let panel = &self.right.lines[col / WIDTH * terms..][..terms];
+        let sums = sum_tile::<S, VECTORS>(simd, left, panel, col % WIDTH);
         for (row, sums) in (row..self.out.nrows()).zip(&sums) {
             let out = self.out.as_mut().row_mut(row).try_as_row_major_mut().expect("the result must be row-major");
             let (whole, rest) = S::as_mut_simd_f32s(&mut out.as_slice_mut()[col..]);
@@ -174,6 +161,28 @@ impl Product<'_> {
             }
         }
     }
+}
+
+/// The rows of `left` times the panel's columns from `start` on.
+#[inline(always)]
+fn sum_tile<S: Simd, const VECTORS: usize>(
+    simd: S,
+    [a, b, c, d, e, f]: [&[f32]; HEIGHT],
+    panel: &[Line],
+    start: usize,
+) -> [[S::f32s; VECTORS]; HEIGHT] {
+    let width = VECTORS * S::F32_LANES;
+    let (start, mut sums) = (start.min(WIDTH - width), [[simd.splat_f32s(0.0); VECTORS]; HEIGHT]);
+    // Zipped slices share one index and need no checks, which leaves a register for each of them.
+    for ((((((line, a), b), c), d), e), f) in panel.iter().zip(a).zip(b).zip(c).zip(d).zip(e).zip(f) {
+        let vectors = S::as_simd_f32s(&line.0[start..][..width]).0;
+        for (sums, &weight) in sums.iter_mut().zip([a, b, c, d, e, f]) {
+            for (sum, &vector) in sums.iter_mut().zip(vectors) {
+                *sum = simd.mul_add_e_f32s(simd.splat_f32s(weight), vector, *sum);
+            }
+        }
+    }
+    sums
 }
 
 #[cfg(test)]

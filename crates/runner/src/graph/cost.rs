@@ -49,7 +49,7 @@ impl Cost {
     /// `held` is the bytes of embeddings or adapted mixtures that scoring keeps. One group may get every trial.
     pub(super) fn scores(trials: usize, cohort_scores: usize, held: f64) -> Self {
         let resident = trials.min(TRIALS_PER_BLOCK) + cohort_scores.min(COHORT_SCORES_PER_ROUND);
-        Self { fixed: 64.0 * resident as f64 + held, per_block: 0.0, disk: 12.0 * trials as f64 }
+        Self { fixed: 80.0 * resident as f64 + held, per_block: 0.0, disk: 12.0 * trials as f64 }
     }
 
     /// Fitting a calibration to so many scores.
@@ -62,8 +62,8 @@ impl Cost {
     pub(super) fn metrics(trials: usize, conditions: Option<usize>, utterances: usize) -> Self {
         let per_trial = match conditions {
             None => 8.0,
-            Some(0) => 44.0,
-            Some(conditions) => 60.0 + 4.0 * conditions as f64,
+            Some(0) => 56.0,
+            Some(conditions) => 72.0 + 4.0 * conditions as f64,
         };
         Self { fixed: per_trial * trials as f64 + BYTES_PER_UTTERANCE * utterances as f64, per_block: 0.0, disk: 0.0 }
     }
