@@ -37,7 +37,7 @@ struct Options {
     /// Threads, or jobs, for every program
     #[arg(long, default_value = "2")]
     threads: NonZeroUsize,
-    /// Runs of ivlab to take the median of, with --peers
+    /// Runs of ivlab and NumPy to take the median of, with --peers
     #[arg(long, default_value = "3", conflicts_with = "scale")]
     runs: NonZeroUsize,
     /// Take the peers' figures from the last run in the same work folder

@@ -64,11 +64,16 @@ impl Peers {
         process::require_python("a package of the NumPy trainer", modules, packages)
     }
 
-    /// Runs both on a WAV corpus, and saves their figures.
-    pub(crate) fn run(options: &Options, wav: &Path) -> Result<Self> {
+    /// Runs both on a WAV corpus, and saves their figures. Kaldi runs once. NumPy takes turns with `ours`, because its
+    /// margins are narrow, and a shared machine's speed drifts from minute to minute.
+    pub(crate) fn run(options: &Options, wav: &Path, mut ours: impl FnMut() -> Result<()>) -> Result<Self> {
         let (conditions, work) = (Conditions::of(options)?, options.scratch()?);
         let kaldi = kaldi(&conditions, wav, work.path())?;
-        let numpy = numpy(options, &conditions, wav, work.path())?;
+        let mut turn = || ours().and_then(|()| numpy(options, &conditions, wav, work.path()));
+        let mut numpy = turn()?;
+        for _ in 1..options.runs.get() {
+            numpy.printed += &turn()?.printed;
+        }
         let peers = Self { conditions, kaldi, numpy };
         fs::write(Self::path(options)?, serde_json::to_string_pretty(&peers)?)?;
         Ok(peers)

@@ -23,7 +23,7 @@ const METHOD: &str = "
   cepstra, deltas and normalisation, as its statistics do. NumPy has Kaldi's finished features in memory.
 - The peers time the statistics of both sets together. The test set's share, by frames, is moved to extraction, where
   ivlab spends it. Kaldi's statistics are posteriors only: it sums them again in every later pass.
-- An iteration of total variability is a fifth of the stage for ivlab and Kaldi, and the median of five for NumPy.
+- An iteration of total variability is a fifth of the stage for ivlab and Kaldi, and the median of its iterations for NumPy.
 - Memory is the peak resident size of the largest process, from GNU time. Kaldi runs several processes at once, so its
   total is higher.
 - Kaldi's EERs are its own. NumPy's i-vectors go through ivlab's back end.";
@@ -76,17 +76,20 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     let (data, scratch) = (options.data()?, options.scratch()?);
     let wav = corpus::as_wav(&data, scratch.path())?;
-    let round = |number| {
-        eprintln!("running ivlab, round {number} of {}", options.runs);
-        Round::run(options, &wav)
+    let mut rounds = Vec::new();
+    let mut add_round = || {
+        eprintln!("running ivlab, round {} of {}", rounds.len() + 1, options.runs);
+        Round::run(options, &wav).map(|round| rounds.push(round))
     };
-    let rounds: Vec<Round> = (1..=options.runs.get()).map(round).collect::<Result<_>>()?;
-    let peers = earlier.map_or_else(|| Peers::run(options, &wav), Ok)?;
+    let peers = match earlier {
+        Some(peers) => (0..options.runs.get()).try_for_each(|_| add_round()).map(|()| peers)?,
+        None => Peers::run(options, &wav, add_round)?,
+    };
 
     let Sizes { components, dim, lda } = options.sizes.unwrap_or(Sizes::BASELINE);
     println!("{components} Gaussians, {dim} dimensions, LDA to {lda}, {} threads; wall seconds.", options.threads);
-    let source = if options.reuse_peers { "**reused from an earlier run**" } else { "of one run" };
-    println!("ivlab's figures are medians (runs: {}). Kaldi's and NumPy's are {source}.", options.runs);
+    let source = if options.reuse_peers { "**reused from an earlier run**" } else { "of this run" };
+    println!("ivlab's and NumPy's figures are medians (turns: {}). The peers' are {source}.", options.runs);
     print_tables(options, &rounds, &peers)?;
     println!("{METHOD}");
     Ok(())
