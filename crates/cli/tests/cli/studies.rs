@@ -114,6 +114,17 @@ fn a_conditions_figures_are_those_of_its_trials_alone() {
 }
 
 #[test]
+fn a_faulty_table_of_the_enrolled_speakers_is_refused_before_training() {
+    let lab = Lab::new();
+    for table in ["wav.scp", "utt2spk"] {
+        lab.filter(&format!("corpus/test/{table}"), &format!("corpus/enroll/{table}"), |line| line.contains("-s0-"));
+    }
+    lab.write("corpus/test/trials", "test000 test000-s1-r0 target\ntest000 test001-s1-r0 nontarget\n");
+    lab.write("corpus/enroll/spk2gender", "test000 f\ntest000 m\n");
+    lab.refuses("tiny.toml --set conditions=['gender']").says(&["enroll/spk2gender:2"]);
+}
+
+#[test]
 fn identification_needs_no_trials_and_counts_strangers() {
     let lab = Lab::with_embeddings("embeddings.ark", |_, _| {});
     lab.remove("corpus/test/trials");

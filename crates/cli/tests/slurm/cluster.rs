@@ -116,7 +116,7 @@ fn ctrl_c_cancels_our_jobs_and_no_others() {
     rig.hook("hold");
     let mut run = rig.start();
     run.held_job();
-    run.interrupt();
+    run.signal("INT");
     run.fails_saying(&["interrupted"]);
     for array in rig.arrays() {
         wait_until(|| states(&array.job).iter().all(|state| state == "CANCELLED"));

@@ -51,6 +51,20 @@ fn files_that_appear_after_their_task_has_ended_are_waited_for() {
 }
 
 #[test]
+fn a_run_under_nohup_outlives_its_terminal() {
+    let rig = Rig::stand_in("jobs = 2");
+    rig.hook("if during stats 0; then hold; fi");
+    let (ivlab, mut nohup) = (rig.command(), std::process::Command::new("nohup"));
+    nohup.arg(ivlab.get_program()).args(ivlab.get_args()).current_dir(rig.path(""));
+    let mut run = rig.spawn(nohup.envs(ivlab.get_envs().map(|(name, value)| (name, value.unwrap()))));
+    run.held_job();
+    run.signal("HUP");
+    rig.open_gate();
+    run.succeeds();
+    rig.assert_matches_local_run();
+}
+
+#[test]
 fn sums_that_are_cut_short_are_computed_again() {
     let rig = Rig::stand_in("jobs = 2\nsettle_seconds = 5");
     rig.hook(r#"if during tv.e-step-1 0 && once; then (cd "$CACHE"/tv/* && echo cut short >sums-0.000.h5); fi"#);

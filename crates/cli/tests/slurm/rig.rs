@@ -222,8 +222,9 @@ impl Run<'_> {
         rig.lines("held").remove(0)
     }
 
-    pub(crate) fn interrupt(&self) {
-        assert!(Command::new("sh").arg("-c").arg(format!("kill -INT {}", self.child.id())).status().unwrap().success());
+    pub(crate) fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").arg("-c").arg(kill).status().unwrap().success());
     }
 
     fn ends(mut self, well: bool) -> String {
