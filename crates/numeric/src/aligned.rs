@@ -6,13 +6,22 @@ use faer::{MatMut, MatRef};
 const LINE: usize = 16;
 
 /// A row-major matrix whose rows start on cache lines, so that no vector straddles two.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct AlignedRows {
     storage: Vec<f32>,
     start: usize,
     rows: usize,
     cols: usize,
     stride: usize,
+}
+
+impl Clone for AlignedRows {
+    /// The copy has another address, so it is aligned anew.
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeros(self.rows, self.cols);
+        copy.as_mut_slice().copy_from_slice(self.as_slice());
+        copy
+    }
 }
 
 impl AlignedRows {

@@ -7,28 +7,35 @@ use faer::{MatMut, MatRef};
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use crate::Write;
 use crate::parallel::blocks;
+use crate::{AlignedRows, Write};
 
-/// Columns in a panel: four of the widest vectors.
-const WIDTH: usize = 64;
 /// Rows in a tile of the result, whose sums stay in registers.
 const HEIGHT: usize = 6;
-/// The rows and columns of a right factor that stay in the second-level cache.
+/// The rows and columns of a right factor that stay in the cache.
 const CACHED_ROWS: usize = 384;
 const CACHED_COLS: usize = 512;
+/// The columns of the widest panel.
+const NARROW_SWEEP: usize = 64;
 
-/// One row of a panel.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
-struct Line([f32; WIDTH]);
+/// The vectors across a tile, and so across a panel: as many as leave registers for the factors.
+const fn tile_vectors<S: Simd>() -> usize {
+    if S::REGISTER_COUNT >= 32 { 4 } else { 2 }
+}
+
+const fn panel_width<S: Simd>() -> usize {
+    tile_vectors::<S>() * S::F32_LANES
+}
 
 /// The right factor of a product, cut into narrow panels that are each read from start to end.
 #[derive(Clone, Debug, Default)]
 pub struct Panels {
+    /// The instruction set whose tiles the panels fit.
+    arch: Arch,
     rows: usize,
     cols: usize,
-    lines: Vec<Line>,
+    /// One panel after another, in a single row.
+    values: AlignedRows,
 }
 
 impl Panels {
@@ -44,18 +51,7 @@ impl Panels {
 
     fn copy_from(&mut self, matrix: MatRef<'_, f32>) {
         (self.rows, self.cols) = matrix.shape();
-        self.lines.resize(self.rows * self.cols.div_ceil(WIDTH), Line([0.0; WIDTH]));
-        for row in 0..self.rows {
-            let (whole, rest) = row_of(matrix, row).as_chunks::<WIDTH>();
-            for (panel, values) in whole.iter().enumerate() {
-                self.lines[panel * self.rows + row].0 = *values;
-            }
-            if !rest.is_empty() {
-                let (values, padding) = self.lines[whole.len() * self.rows + row].0.split_at_mut(rest.len());
-                values.copy_from_slice(rest);
-                padding.fill(0.0);
-            }
-        }
+        self.arch.dispatch(Cut { matrix, values: &mut self.values });
     }
 
     /// Writes `left · self` to `out` on the calling thread.
@@ -63,12 +59,12 @@ impl Panels {
     /// # Panics
     /// If the shapes do not agree, or a matrix is not row-major.
     pub fn multiply(&self, out: MatMut<'_, f32>, write: Write, left: MatRef<'_, f32>) {
-        self.multiply_in_sweeps(out, write, left, WIDTH);
+        self.multiply_in_sweeps(out, write, left, NARROW_SWEEP);
     }
 
     fn multiply_in_sweeps(&self, out: MatMut<'_, f32>, write: Write, left: MatRef<'_, f32>, sweep: usize) {
         assert_eq!((out.shape(), left.ncols()), ((left.nrows(), self.cols), self.rows), "the shapes must agree");
-        Arch::new().dispatch(Product { out, write, left, right: self, sweep });
+        self.arch.dispatch(Product { out, write, left, right: self, sweep });
     }
 }
 
@@ -102,6 +98,37 @@ fn row_of(matrix: MatRef<'_, f32>, row: usize) -> &[f32] {
     matrix.row(row).try_as_row_major().expect("the factors must be row-major").as_slice()
 }
 
+struct Cut<'a> {
+    matrix: MatRef<'a, f32>,
+    values: &'a mut AlignedRows,
+}
+
+impl WithSimd for Cut<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let ((rows, cols), width) = (self.matrix.shape(), panel_width::<S>());
+        let len = rows * cols.next_multiple_of(width);
+        if self.values.cols() < len {
+            *self.values = AlignedRows::zeros(1, len);
+        }
+        let values = self.values.as_mut_slice();
+        for row in 0..rows {
+            let pieces = row_of(self.matrix, row).chunks_exact(width);
+            let (whole, rest) = (pieces.len(), pieces.remainder());
+            for (panel, piece) in pieces.enumerate() {
+                values[(panel * rows + row) * width..][..width].copy_from_slice(piece);
+            }
+            if !rest.is_empty() {
+                let (own, padding) = values[(whole * rows + row) * width..][..width].split_at_mut(rest.len());
+                own.copy_from_slice(rest);
+                padding.fill(0.0);
+            }
+        }
+    }
+}
+
 struct Product<'a> {
     out: MatMut<'a, f32>,
     write: Write,
@@ -117,7 +144,6 @@ impl WithSimd for Product<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let widest = if S::REGISTER_COUNT >= 32 { 4 } else { 2 };
         let (rows, cols) = self.out.shape();
         for first in (0..cols).step_by(self.sweep) {
             for row in (0..rows).step_by(HEIGHT) {
@@ -126,8 +152,8 @@ impl WithSimd for Product<'_> {
                     // A short tile repeats the last row, and stores it once.
                     *left = row_of(self.left, (row + index).min(rows - 1));
                 }
-                for col in (first..cols.min(first + self.sweep)).step_by(widest * S::F32_LANES) {
-                    match (cols - col).div_ceil(S::F32_LANES).min(widest) {
+                for col in (first..cols.min(first + self.sweep)).step_by(panel_width::<S>()) {
+                    match (cols - col).div_ceil(S::F32_LANES).min(tile_vectors::<S>()) {
                         1 => self.tile::<S, 1>(simd, left, row, col),
                         2 => self.tile::<S, 2>(simd, left, row, col),
                         3 => self.tile::<S, 3>(simd, left, row, col),
@@ -142,9 +168,9 @@ impl WithSimd for Product<'_> {
 impl Product<'_> {
     #[inline(always)]
     fn tile<S: Simd, const VECTORS: usize>(&mut self, simd: S, left: [&[f32]; HEIGHT], row: usize, col: usize) {
-        let terms = self.right.rows;
-        let panel = &self.right.lines[col / WIDTH * terms..][..terms];
-        let sums = sum_tile::<S, VECTORS>(simd, left, panel, col % WIDTH);
+        let (terms, panels) = (self.right.rows, S::as_simd_f32s(self.right.values.as_slice()).0);
+        let panel = &panels[col / S::F32_LANES * terms..][..tile_vectors::<S>() * terms];
+        let sums = sum_tile::<S, VECTORS>(simd, left, panel);
         for (row, sums) in (row..self.out.nrows()).zip(&sums) {
             let out = self.out.as_mut().row_mut(row).try_as_row_major_mut().expect("the result must be row-major");
             let (whole, rest) = S::as_mut_simd_f32s(&mut out.as_slice_mut()[col..]);
@@ -163,21 +189,18 @@ impl Product<'_> {
     }
 }
 
-/// The rows of `left` times the panel's columns from `start` on.
+/// The rows of `left` times a panel's leading columns.
 #[inline(always)]
 fn sum_tile<S: Simd, const VECTORS: usize>(
     simd: S,
     [a, b, c, d, e, f]: [&[f32]; HEIGHT],
-    panel: &[Line],
-    start: usize,
+    panel: &[S::f32s],
 ) -> [[S::f32s; VECTORS]; HEIGHT] {
-    let width = VECTORS * S::F32_LANES;
-    let (start, mut sums) = (start.min(WIDTH - width), [[simd.splat_f32s(0.0); VECTORS]; HEIGHT]);
+    let (lines, mut sums) = (panel.chunks_exact(tile_vectors::<S>()), [[simd.splat_f32s(0.0); VECTORS]; HEIGHT]);
     // Zipped slices share one index and need no checks, which leaves a register for each of them.
-    for ((((((line, a), b), c), d), e), f) in panel.iter().zip(a).zip(b).zip(c).zip(d).zip(e).zip(f) {
-        let vectors = S::as_simd_f32s(&line.0[start..][..width]).0;
+    for ((((((line, a), b), c), d), e), f) in lines.zip(a).zip(b).zip(c).zip(d).zip(e).zip(f) {
         for (sums, &weight) in sums.iter_mut().zip([a, b, c, d, e, f]) {
-            for (sum, &vector) in sums.iter_mut().zip(vectors) {
+            for (sum, &vector) in sums.iter_mut().zip(line) {
                 *sum = simd.mul_add_e_f32s(simd.splat_f32s(weight), vector, *sum);
             }
         }
@@ -207,17 +230,12 @@ mod tests {
     fn every_edge_of_a_tile_is_right_at_every_vector_width() {
         for (rows, cols) in (1..140).chain([513, 1100]).map(|cols| (1 + cols % 14, cols)) {
             let ([left, right, before], expected) = case(rows, 9, cols);
-            let right = &Panels::new(right.view());
             for arch in simd::every_arch() {
+                let mut panels = Panels { arch, ..Panels::default() };
+                panels.copy_from(right.view());
                 for (write, expected) in &expected {
                     let mut out = before.clone();
-                    arch.dispatch(Product {
-                        out: out.view_mut(),
-                        write: *write,
-                        left: left.view(),
-                        right,
-                        sweep: WIDTH,
-                    });
+                    panels.clone().multiply(out.view_mut(), *write, left.view());
                     assert!(out.relative_error(expected) < 1e-6, "{rows} × {cols} on {arch:?}");
                 }
             }

@@ -79,6 +79,17 @@ pub fn reaching<S: Simd>(simd: S, values: &[f32; 64], scale: f32, least: f32) ->
         }
         return bits;
     }
+    // AVX2 has an instruction for it, which the compiler does not find by itself.
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = (&simd as &dyn std::any::Any).downcast_ref::<pulp::x86::V3>() {
+        let mut bits = 0;
+        for (index, &vector) in pulp::x86::V3::as_simd_f32s(values).0.iter().enumerate() {
+            let scaled = avx2.mul_f32s(vector, avx2.splat_f32s(scale));
+            let mask = avx2.greater_than_or_equal_f32s(scaled, avx2.splat_f32s(least));
+            bits |= (avx2.avx._mm256_movemask_ps(pulp::cast(mask)) as u64) << (8 * index);
+        }
+        return bits;
+    }
     let mut flags = [false; 64];
     for (flag, &value) in flags.iter_mut().zip(values) {
         *flag = scale * value >= least;
