@@ -40,7 +40,8 @@ pub(crate) fn features(suite: &mut Suite) {
     });
 }
 
-/// Pruned kernels count the log-densities alone: their sparse sums are not matrix products.
+/// Pruned kernels count the log-densities alone: their sparse sums are not matrix products. They count those that the
+/// screen spares too, and so can pass the peak.
 pub(crate) fn mixtures(suite: &mut Suite, size: Size) {
     let (mixture, settings) = (synthetic::mixture(size.components), ivlab_gmm::Settings::default());
     let aligner = Aligner::new(&mixture, settings.pruning());

@@ -8,13 +8,14 @@ use ivlab_numeric::{AlignedRows, Matrix, Panels, Write, multiply};
 use pulp::Arch;
 
 use crate::kernels::{AddShares, Expand, Posteriors, Share, TakeStatistics, by_component, select_best};
+use crate::screen::{Scratch, Screen};
 use crate::{Pruning, Ubm};
 
 /// Frames in one product. A diagonal block stays in cache; a full one must give each component enough frames.
 const DIAGONAL_BLOCK: usize = 192;
 const FULL_BLOCK: usize = 2048;
 /// Rows are padded to whole vectors of the widest instruction set.
-const LANES: usize = 16;
+pub(crate) const LANES: usize = 16;
 
 /// One utterance's zeroth and first-order Baum-Welch statistics.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +36,8 @@ pub struct Aligner {
     pub(crate) means: Matrix<f64>,
     /// `[1, x, x²]` times this gives each `log π_c + log N(x; μ_c, diag Σ_c)`. (2D + 1) × C.
     natural: Panels,
+    /// Spares most of that product when posteriors are pruned.
+    screen: Option<Screen>,
     /// Empty for a diagonal mixture.
     full: Vec<FullGaussian>,
     pruning: Pruning,
@@ -57,6 +60,8 @@ pub(crate) struct Block {
     pub(crate) densities: AlignedRows,
     /// The posteriors that survive pruning; unused when there is none.
     pub(crate) shares: Vec<Share>,
+    /// Made by the screen when it is first used.
+    pub(crate) screened: Option<Scratch>,
 }
 
 impl Aligner {
@@ -82,7 +87,10 @@ impl Aligner {
             let peak = ubm.weights[component].ln() - 0.5 * (dim as f64 * TAU.ln() + factor.log_determinant());
             FullGaussian { whitener: factor.inverse_lower().transpose().cast(), peak: peak as f32 }
         });
-        Self { center, means, natural: Panels::new(natural.view()), full: full.collect(), pruning }
+        let screen = (full_components == 0)
+            .then(|| Screen::new(&natural, &ubm.overall_variances(), pruning.min_posterior as f32))
+            .flatten();
+        Self { center, means, natural: Panels::new(natural.view()), screen, full: full.collect(), pruning }
     }
 
     /// C
@@ -135,7 +143,7 @@ impl Aligner {
     /// If the frames do not have D values each.
     pub fn log_likelihood(&self, frames: &Matrix<f32>) -> f64 {
         let mut total = 0.0;
-        self.for_each_block(frames, |block| total += self.posteriors(block));
+        self.for_each_block(frames, |block| total += self.posteriors_from_all(block));
         total
     }
 
@@ -151,10 +159,11 @@ impl Aligner {
             expanded: AlignedRows::zeros(capacity, (2 * self.dim() + 1).next_multiple_of(LANES)),
             densities: AlignedRows::zeros(capacity, self.components()),
             shares: Vec::new(),
+            screened: None,
         }
     }
 
-    /// Visits the frames a block at a time, with the block's log-densities filled in.
+    /// Visits the frames a block at a time, with the block's expanded frames filled in.
     pub(crate) fn for_each_block(&self, frames: &Matrix<f32>, visit: impl FnMut(&mut Block)) {
         self.fill_blocks(frames, &mut self.empty_block(frames.rows()), visit);
     }
@@ -164,12 +173,16 @@ impl Aligner {
         for values in frames.as_slice().chunks(block.expanded.rows() * self.dim()) {
             block.frames = values.len() / self.dim();
             Arch::new().dispatch(Expand { frames: values, center: &self.center, expanded: &mut block.expanded });
-            let expanded = block.expanded.view().submatrix(0, 0, block.frames, 2 * self.dim() + 1);
-            self.natural.multiply(block.densities.view_mut().subrows_mut(0, block.frames), Write::Replace, expanded);
-            if !self.full.is_empty() {
-                self.rescore_in_full(block);
-            }
             visit(block);
+        }
+    }
+
+    /// Fills in a block's log-densities.
+    pub(crate) fn log_densities(&self, block: &mut Block) {
+        let expanded = block.expanded.view().submatrix(0, 0, block.frames, 2 * self.dim() + 1);
+        self.natural.multiply(block.densities.view_mut().subrows_mut(0, block.frames), Write::Replace, expanded);
+        if !self.full.is_empty() {
+            self.rescore_in_full(block);
         }
     }
 
@@ -208,11 +221,21 @@ impl Aligner {
         offsets
     }
 
-    /// Turns a block's log-densities into posteriors, and returns its log-likelihood.
+    /// Finds a block's posteriors, and returns its log-likelihood.
     pub(crate) fn posteriors(&self, block: &mut Block) -> f64 {
+        self.screen
+            .as_ref()
+            .and_then(|screen| screen.posteriors(block))
+            .unwrap_or_else(|| self.posteriors_from_all(block))
+    }
+
+    fn posteriors_from_all(&self, block: &mut Block) -> f64 {
+        self.log_densities(block);
+        block.shares.clear();
         Arch::new().dispatch(Posteriors {
             densities: &mut block.densities,
-            frames: block.frames,
+            frames: 0..block.frames,
+            components: self.components(),
             min_posterior: self.least_posterior(),
             shares: &mut block.shares,
         })

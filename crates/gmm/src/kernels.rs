@@ -1,5 +1,7 @@
 //! The vector loops between the matrix products.
 
+use std::ops::Range;
+
 use ivlab_numeric::{AlignedRows, Matrix, simd};
 use pulp::{Simd, WithSimd};
 
@@ -53,10 +55,12 @@ fn expand<S: Simd>(simd: S, [frame, center]: [&[f32]; 2], [linear, squared]: [&m
 const FRAMES_IN_STEP: usize = 16;
 
 /// Finds the posteriors from rows of log-densities, and returns the sum of the frames' log-likelihoods.
-/// With a positive `min_posterior`, those that survive it are listed in `shares`; otherwise they replace the rows.
+/// With a positive `min_posterior`, those that survive it are added to `shares`; otherwise they replace the rows.
 pub(crate) struct Posteriors<'a> {
     pub(crate) densities: &'a mut AlignedRows,
-    pub(crate) frames: usize,
+    pub(crate) frames: Range<usize>,
+    /// The leading values of each row that are used.
+    pub(crate) components: usize,
     pub(crate) min_posterior: f32,
     pub(crate) shares: &'a mut Vec<Share>,
 }
@@ -66,11 +70,10 @@ impl WithSimd for Posteriors<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> f64 {
-        let Self { densities, frames, min_posterior, shares } = self;
-        let (components, mut log_likelihood) = (densities.cols(), 0.0);
-        shares.clear();
-        for first in (0..frames).step_by(FRAMES_IN_STEP) {
-            let step = || first..frames.min(first + FRAMES_IN_STEP);
+        let Self { densities, frames, components, min_posterior, shares } = self;
+        let mut log_likelihood = 0.0;
+        for first in frames.clone().step_by(FRAMES_IN_STEP) {
+            let step = || first..frames.end.min(first + FRAMES_IN_STEP);
             let [mut peaks, mut sums, mut kept] = [[0.0; FRAMES_IN_STEP]; 3];
             for (frame, peak) in step().zip(&mut peaks) {
                 *peak = simd::max(simd, &densities.row(frame)[..components]);
@@ -98,7 +101,7 @@ impl WithSimd for Posteriors<'_> {
             let scales = kept.map(f32::recip);
             shares[earlier..]
                 .iter_mut()
-                .for_each(|share| share.weight *= scales[share.frame as usize % FRAMES_IN_STEP]);
+                .for_each(|share| share.weight *= scales[(share.frame as usize - first) % FRAMES_IN_STEP]);
         }
         log_likelihood
     }

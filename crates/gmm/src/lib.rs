@@ -27,6 +27,7 @@ mod aligner;
 mod growth;
 mod kernels;
 mod map;
+mod screen;
 mod settings;
 #[cfg(feature = "store")]
 mod store;

@@ -77,6 +77,7 @@ impl TopScorer {
         // Here a share's `frame` is its slot, frame · top + rank, and its weight is a log-posterior.
         let (mut best, mut shares) = (Vec::new(), Vec::new());
         self.aligner.for_each_block(frames, |block| {
+            self.aligner.log_densities(block);
             for frame in 0..block.frames {
                 select_best(&block.densities.row(frame)[..self.ubm.components()], self.top, &mut best);
                 let peak = best[0].1;

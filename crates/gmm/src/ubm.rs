@@ -79,6 +79,15 @@ impl Ubm {
         Matrix::from_rows(self.components(), [&self.weights]).dot(&self.means).into_vec()
     }
 
+    /// The variance of each value under the whole mixture.
+    pub(crate) fn overall_variances(&self) -> Vec<f64> {
+        let (offsets, variances) = (self.means.centered(&self.overall_mean()), self.covariances.variances());
+        let moments = Matrix::from_fn(self.components(), self.dim(), |row, col| {
+            variances[(row, col)] + offsets[(row, col)].powi(2)
+        });
+        Matrix::from_rows(self.components(), [&self.weights]).dot(&moments).into_vec()
+    }
+
     /// Replaces `parent` and `child` by two halves of `parent`, moved apart by a fraction of its deviation.
     /// `direction` gives the sign of the move in each dimension.
     pub(crate) fn split(&mut self, parent: usize, child: usize, mut direction: impl FnMut() -> bool) {

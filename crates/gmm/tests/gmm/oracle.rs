@@ -98,6 +98,28 @@ proptest! {
 }
 
 #[test]
+fn a_large_pruned_mixture_matches_the_definition() {
+    // Large enough to be screened, where the CPU can; the closer means crowd the screen, and it stands aside.
+    for spread in [0.8, 0.1] {
+        let ubm = random_ubm(300, 24, false, spread, 5);
+        let (frames, pruning) = (sample(&ubm, 450, 5), ivlab_gmm::Settings::default().pruning());
+        let (posteriors, log_likelihood) = align(&ubm, &frames, pruning.min_posterior);
+        let counts = Matrix::from_vec(1, 300, posteriors.mean_row()).scaled(450.0);
+        let sums = posteriors.transposed_dot(&frames.cast());
+        let first = Matrix::from_fn(300, 24, |row, col| sums[(row, col)] - counts[(0, row)] * ubm.means()[(row, col)]);
+
+        let (aligner, mut found) = (Aligner::new(&ubm, pruning), Accumulator::new(&ubm));
+        found.add(&aligner, &frames);
+        assert!(Matrix::from_rows(300, [found.counts()]).relative_error(&counts) < 3e-4);
+        assert!(found.first_order().relative_error(&first) < 3e-4);
+        assert!(aligner.statistics(&frames).first_order.relative_error(&first) < 3e-4);
+        let loss = log_likelihood / 450.0 - found.objective();
+        assert!((-1e-4..0.005).contains(&loss), "{loss}");
+        assert!((aligner.log_likelihood(&frames) / log_likelihood - 1.0).abs() < 1e-6);
+    }
+}
+
+#[test]
 fn preselection_loses_little_likelihood() {
     let ubm = random_ubm(64, 8, true, 2.0, 3);
     let frames = sample(&ubm, 3000, 3);

@@ -1,0 +1,128 @@
+//! From bounds to the log-densities that they do not rule out.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use ivlab_numeric::{AlignedRows, Matrix, simd};
+use pulp::{Simd, WithSimd};
+
+use super::bounds::PANEL;
+use super::{FRAMES_IN_STEP, Screen};
+
+/// The whole product is quicker when more than one component in this many passes the screen.
+const LEAST_THINNING: usize = 4;
+/// What is ruled out is missing from a frame's likelihood, so it stays this far below the best however hard the pruning.
+const HIGHEST_BAR: f32 = 0.001;
+/// Indices written in one go.
+pub(super) const LISTED_AT_ONCE: usize = 6;
+
+/// Lists the components that pass for each of a few frames, and puts their log-densities at the start of its row of
+/// `densities`. Returns the length to which all of those rows are padded with `−∞`,
+/// or `None` if the whole product is needed.
+///
+/// Each step is taken for all of the frames, so that their waits overlap.
+pub(super) struct Shortlist<'a> {
+    pub(super) screen: &'a Screen,
+    pub(super) expanded: &'a AlignedRows,
+    pub(super) frames: Range<usize>,
+    pub(super) bounds: &'a AlignedRows,
+    pub(super) passed: &'a mut Matrix<u32>,
+    pub(super) densities: &'a mut AlignedRows,
+}
+
+impl WithSimd for Shortlist<'_> {
+    type Output = Option<usize>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Option<usize> {
+        let Self { screen: Screen { weights, min_posterior, .. }, expanded, frames, bounds, passed, densities } = self;
+        let (count, margin) = (frames.len(), min_posterior.min(HIGHEST_BAR).ln());
+        let terms = |index: usize| &expanded.row(frames.start + index)[..weights.cols()];
+        let bounds = |index: usize| &bounds.row(index)[..bounds.cols()];
+
+        // The component with the highest bound is nearly always the best, and its density sets the bar for the others.
+        let [mut highest, mut bars] = [[0.0; FRAMES_IN_STEP]; 2];
+        let mut favorites = [0; FRAMES_IN_STEP];
+        for (index, highest) in highest[..count].iter_mut().enumerate() {
+            *highest = simd::max(simd, bounds(index));
+        }
+        for index in 0..count {
+            favorites[index] = position(simd, bounds(index), highest[index]).min(weights.rows() - 1);
+        }
+        for index in 0..count {
+            bars[index] = simd::dot(simd, terms(index), &weights.row(favorites[index])[..weights.cols()]) + margin;
+        }
+        if !bars.iter().chain(&highest).all(|value| value.is_finite()) {
+            return None;
+        }
+
+        let mut lengths = [0; FRAMES_IN_STEP];
+        for index in 0..count {
+            // Rounding cannot shut out the favourite itself.
+            lengths[index] = list_reaching(simd, bounds(index), bars[index].min(highest[index]), passed.row_mut(index));
+        }
+        if lengths.iter().sum::<usize>() * LEAST_THINNING > count * weights.rows() {
+            return None;
+        }
+        let padded = lengths.iter().max()?.next_multiple_of(PANEL).min(weights.rows());
+        for (index, &length) in lengths[..count].iter().enumerate() {
+            let row = &mut densities.row_mut(frames.start + index)[..padded];
+            row.fill(f32::NEG_INFINITY);
+            log_densities(simd, terms(index), weights, &passed.row(index)[..length], row);
+        }
+        Some(padded)
+    }
+}
+
+/// Where a value that reaches `least` is.
+#[inline(always)]
+fn position<S: Simd>(simd: S, values: &[f32], least: f32) -> usize {
+    let mut found = 0;
+    for (word, values) in values.as_chunks().0.iter().enumerate() {
+        let mask = simd::reaching(simd, values, 1.0, least);
+        found = select_unpredictable(mask == 0, found, word * PANEL + mask.trailing_zeros() as usize);
+    }
+    found
+}
+
+/// Starts `list` with the indices of the values that reach `least`, and returns their number.
+#[inline(always)]
+fn list_reaching<S: Simd>(simd: S, values: &[f32], least: f32, list: &mut [u32]) -> usize {
+    let mut length = 0;
+    for (word, values) in values.as_chunks().0.iter().enumerate() {
+        let mut mask = simd::reaching(simd, values, 1.0, least);
+        let end = length + mask.count_ones() as usize;
+        // Writing past the end costs less than a branch on each bit.
+        loop {
+            for slot in &mut list[length..][..LISTED_AT_ONCE] {
+                *slot = (word * PANEL) as u32 + mask.trailing_zeros();
+                mask &= mask.wrapping_sub(1);
+            }
+            length = end.min(length + LISTED_AT_ONCE);
+            if mask == 0 {
+                break;
+            }
+        }
+    }
+    length
+}
+
+/// Starts `out` with `terms` times each of the `chosen` rows of `weights`, four at a time.
+#[inline(always)]
+fn log_densities<S: Simd>(simd: S, terms: &[f32], weights: &AlignedRows, chosen: &[u32], out: &mut [f32]) {
+    let (terms, last) = (S::as_simd_f32s(terms).0, chosen.len().saturating_sub(1));
+    for first in (0..chosen.len()).step_by(4) {
+        // A short group repeats its last row.
+        let slots = [first, last.min(first + 1), last.min(first + 2), last.min(first + 3)];
+        let row = |slot: usize| &S::as_simd_f32s(weights.row(chosen[slots[slot]] as usize)).0[..terms.len()];
+        let mut sums = [simd.splat_f32s(0.0); 4];
+        for ((((&term, a), b), c), d) in terms.iter().zip(row(0)).zip(row(1)).zip(row(2)).zip(row(3)) {
+            for (sum, &weight) in sums.iter_mut().zip([a, b, c, d]) {
+                *sum = simd.mul_add_e_f32s(term, weight, *sum);
+            }
+        }
+        for (slot, sum) in slots.into_iter().zip(sums) {
+            out[slot] = simd.reduce_sum_f32s(sum);
+        }
+    }
+}
