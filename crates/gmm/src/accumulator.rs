@@ -114,7 +114,7 @@ impl Accumulator {
         &self.second_order
     }
 
-    /// EM's objective: the mean log-likelihood of a frame.
+    /// EM's objective: the mean log-likelihood of a frame, which pruning may understate slightly.
     pub fn objective(&self) -> f64 {
         self.log_likelihood / self.frames().max(1.0)
     }

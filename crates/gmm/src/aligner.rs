@@ -56,7 +56,7 @@ pub(crate) struct Block {
     pub(crate) frames: usize,
     /// `[1, x, x²]` for each frame.
     pub(crate) expanded: AlignedRows,
-    /// Log-densities, and then, without pruning, posteriors. Frames × C.
+    /// Log-densities, and then, without pruning, posteriors. Frames × C, of which a screen uses each row's start.
     pub(crate) densities: AlignedRows,
     /// The posteriors that survive pruning; unused when there is none.
     pub(crate) shares: Vec<Share>,

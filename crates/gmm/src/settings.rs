@@ -92,6 +92,7 @@ impl Settings {
 #[non_exhaustive]
 pub struct Pruning {
     /// A frame's posteriors below this are dropped, all but its best, and the rest are renormalised.
+    /// Components that are sure to be dropped may be left out of the posteriors' denominator too.
     pub min_posterior: f64,
     /// How many full-covariance components a frame is tested against, chosen by their diagonals.
     pub preselect: usize,

@@ -12,7 +12,7 @@ use crate::lab::Lab;
 /// A stage, its revision, and the [`signature`] of its first output.
 const PINNED: [(&str, u32, f64); 10] = [
     ("features", 1, 14.45575),
-    ("ubm", 2, 24.47899),
+    ("ubm", 3, 24.47899),
     ("scatter", 2, 17.52552),
     ("stats", 2, 22.50256),
     ("tv", 2, 21.96152),

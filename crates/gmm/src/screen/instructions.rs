@@ -78,7 +78,7 @@ impl Instructions {
         }
     }
 
-    /// The `unsafe` call takes a third off the statistics, against the whole product in floats.
+    /// Runs `kernel` with these instructions. VNNI needs an `unsafe` call, and takes a third off the statistics.
     pub(super) fn dispatch(self, kernel: impl ByteKernel) {
         match self.0 {
             // SAFETY: only `available` makes this variant, and it has found every feature that `with_vnni` enables.

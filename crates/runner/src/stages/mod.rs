@@ -79,7 +79,7 @@ macro_rules! tasks {
 tasks! {
     "features" revision 1 => Sharded(Features),
     "import" revision 1 => Sharded(Import),
-    "ubm" revision 2 => Iterated(Ubm),
+    "ubm" revision 3 => Iterated(Ubm),
     "stats" revision 2 => Sharded(Stats),
     "scatter" revision 2 => Sharded(Scatter),
     "tv" revision 2 => Iterated(Tv),
