@@ -4,14 +4,16 @@
 //! you know.
 
 mod curves;
+mod report;
 mod system;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::curves::{BayesError, Curves, Histograms, Tradeoff};
+pub use self::report::ReportSettings;
 pub use self::system::{
-    ConditionResult, Dcf, Difference, Differences, Equalized, FIGURES, HeldOut, Partition, SeedSpread, Spread,
-    SubsetResult, SystemResult, Weighting,
+    ConditionResult, Dcf, Difference, Differences, Equalized, FIGURES, HeldOut, HeldOutCondition, Partition,
+    SeedSpread, Spread, SubsetResult, SystemResult, Weighting,
 };
 pub use crate::identification::IdentificationFigures;
 
@@ -52,6 +54,8 @@ pub struct Results {
     pub expectations: Vec<Expectation>,
     /// The recipe as TOML, with every value resolved.
     pub recipe: String,
+    /// The recipe's `[report]` table.
+    pub report: ReportSettings,
 }
 
 impl Default for Results {
@@ -70,6 +74,7 @@ impl Default for Results {
             warnings: Vec::new(),
             expectations: Vec::new(),
             recipe: String::new(),
+            report: ReportSettings::default(),
         }
     }
 }

@@ -279,15 +279,64 @@ pub struct HeldOut {
     pub eer: f64,
     /// minDCF at the first operating point.
     pub min_dcf: f64,
+    /// Cllr. It is optimistic if the calibration was fitted on these trials.
+    pub cllr: Option<f64>,
+    /// Cllr after the best monotonic calibration.
+    pub min_cllr: Option<f64>,
+    /// The number of target trials.
+    pub targets: usize,
+    /// The number of non-target trials.
+    pub nontargets: usize,
+    /// The figures under each condition of the calibration trials. The fields above pool all of them.
+    pub conditions: Vec<HeldOutCondition>,
+}
+
+impl From<&SystemResult> for HeldOut {
+    fn from(result: &SystemResult) -> Self {
+        Self {
+            eer: result.eer,
+            min_dcf: result.figure("min_dcf").unwrap_or_default(),
+            cllr: Some(result.cllr),
+            min_cllr: Some(result.min_cllr),
+            targets: result.targets,
+            nontargets: result.nontargets,
+            conditions: Vec::new(),
+        }
+    }
+}
+
+/// Figures on held-out speakers under one condition, such as telephone speech.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct HeldOutCondition {
+    /// The condition's name.
+    pub name: String,
+    /// Equal error rate.
+    pub eer: f64,
+    /// minDCF at the first operating point.
+    pub min_dcf: f64,
+    /// Cllr. It is optimistic if the calibration was fitted on these trials.
+    pub cllr: f64,
+    /// Cllr after the best monotonic calibration.
+    pub min_cllr: f64,
     /// The number of target trials.
     pub targets: usize,
     /// The number of non-target trials.
     pub nontargets: usize,
 }
 
-impl From<&SystemResult> for HeldOut {
-    fn from(result: &SystemResult) -> Self {
-        let min_dcf = result.figure("min_dcf").unwrap_or_default();
-        Self { eer: result.eer, min_dcf, targets: result.targets, nontargets: result.nontargets }
+impl HeldOutCondition {
+    /// The figures of `result`, which was measured on the held-out trials of the condition `name`.
+    pub fn new(name: &str, result: &SystemResult) -> Self {
+        Self {
+            name: name.into(),
+            eer: result.eer,
+            min_dcf: result.figure("min_dcf").unwrap_or_default(),
+            cllr: result.cllr,
+            min_cllr: result.min_cllr,
+            targets: result.targets,
+            nontargets: result.nontargets,
+        }
     }
 }
