@@ -1,27 +1,43 @@
 //! How a copy of a recording differs from the recording.
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use crate::{Audio, Result};
+use serde::{Deserialize, Serialize};
 
 /// A change that is made to a recording as it is read. It stays with the copy, so that later steps can ask what the
 /// copy is, and need not know how it was made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
 pub struct Perturbation {
     speed: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    simulation: Option<Arc<str>>,
 }
 
 impl Perturbation {
     /// No change.
-    pub const NONE: Self = Self { speed: 1.0 };
+    pub const NONE: Self = Self { speed: 1.0, simulation: None };
 
     /// Playing `factor` times as fast, which also shifts the pitch and the formants.
     pub fn speed(factor: f64) -> Self {
-        Self { speed: factor }
+        Self { speed: factor, simulation: None }
     }
 
-    /// Whether this is the recording itself. Only originals train the UBM, and join cohorts and calibration trials.
+    /// The same change, followed by the simulated condition called `name`.
+    pub fn with_simulation(self, name: &str) -> Self {
+        Self { simulation: Some(name.into()), ..self }
+    }
+
+    /// How many times as fast the copy is played.
+    pub fn speed_factor(&self) -> f64 {
+        self.speed
+    }
+
+    /// The name of its simulated condition, if it has one.
+    pub fn simulation(&self) -> Option<&str> {
+        self.simulation.as_deref()
+    }
+
+    /// Whether this is the recording itself.
     pub fn is_original(&self) -> bool {
         *self == Self::NONE
     }
@@ -32,18 +48,10 @@ impl Perturbation {
         (self.speed != 1.0).then(|| format!("sp{}", self.speed))
     }
 
-    /// The id of the copy of the recording `id`, such as `sp0.9-anna-1`.
+    /// The id of the copy of the recording `id`, such as `sp0.9-anna-1` or `anna-1-telephone`.
     pub fn copy_id(&self, id: &str) -> String {
-        if self.is_original() { id.to_owned() } else { format!("sp{}-{id}", self.speed) }
-    }
-
-    /// The duration of the copy of a recording that lasts `seconds`.
-    pub fn seconds_after(&self, seconds: f64) -> f64 {
-        seconds / self.speed
-    }
-
-    /// The changed sound.
-    pub fn apply(&self, audio: &Audio) -> Result<Audio> {
-        if self.is_original() { Ok(audio.clone()) } else { audio.change_speed(self.speed) }
+        let voice = self.new_voice().map_or(String::new(), |voice| voice + "-");
+        let condition = self.simulation().map_or(String::new(), |name| format!("-{name}"));
+        format!("{voice}{id}{condition}")
     }
 }

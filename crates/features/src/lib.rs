@@ -21,8 +21,10 @@
 
 mod extractor;
 mod finish;
+mod levels;
 mod mel;
 mod normalize;
+mod quality;
 mod settings;
 mod signal;
 mod spectrum;
@@ -33,7 +35,8 @@ mod vad;
 mod validation;
 
 pub use extractor::Extractor;
-pub use settings::{Kind, Normalization, Settings, Vad, Window};
+pub use quality::{SoundQuality, clipped_share};
+pub use settings::{Kind, Normalization, Settings, Vad, VadKind, Window};
 pub use static_features::StaticFeatures;
 #[cfg(feature = "store")]
 pub use store::{ShardReader, ShardWriter};

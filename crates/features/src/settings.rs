@@ -49,14 +49,30 @@ pub enum Normalization {
     Warp,
 }
 
-/// Voice activity detection by energy.
+/// How the VAD tells that a frame is loud.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum VadKind {
+    /// By a bound on its energy, as in Kaldi. That depends on the recording's gain, and takes loud noise for speech.
+    #[default]
+    Energy,
+    /// By how far it rises above the recording's own background, whatever the gain. Steady noise never does.
+    Adaptive,
+}
+
+/// Voice activity detection.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Vad {
     /// Whether to drop quiet frames.
     pub enabled: bool,
-    /// A frame is loud if its log energy exceeds `threshold + mean_scale · mean log energy`.
+    /// How it tells that a frame is loud.
+    pub kind: VadKind,
+    /// For `adaptive`: a frame is loud above this share of the way from the background to the loudest speech, in dB.
+    pub rise: f64,
+    /// For `energy`: a frame is loud if its log energy exceeds `threshold + mean_scale · mean log energy`.
     pub threshold: f64,
     /// The weight of the recording's mean log energy in that bound.
     pub mean_scale: f64,
@@ -68,7 +84,7 @@ pub struct Vad {
 
 impl Default for Vad {
     fn default() -> Self {
-        Self { enabled: true, threshold: 5.5, mean_scale: 0.5, context: 0, proportion: 0.6 }
+        Self { enabled: true, kind: VadKind::Energy, rise: 0.2, threshold: 5.5, mean_scale: 0.5, context: 0, proportion: 0.6 }
     }
 }
 
@@ -107,6 +123,11 @@ pub struct Settings {
     pub dither: f64,
     /// Which frames count as speech.
     pub vad: Vad,
+    /// Whether every recording's speech is brought to the same level, so that its gain does not matter.
+    pub normalize_level: bool,
+    /// Adds to each filter's energy a floor that is this many decibels below its mean in the recording.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spectral_floor: Option<f64>,
     /// The highest order of time derivative; zero for none.
     pub deltas: usize,
     /// Frames on each side of the regression that gives a derivative.
@@ -137,6 +158,8 @@ impl Default for Settings {
             snip_edges: false,
             dither: 1.0,
             vad: Vad::default(),
+            normalize_level: false,
+            spectral_floor: None,
             deltas: 2,
             delta_window: 3,
             normalization: Normalization::Sliding,

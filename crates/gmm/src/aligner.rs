@@ -32,6 +32,18 @@ pub struct Statistics {
     pub first_order: Matrix<f32>,
 }
 
+/// The [`Statistics`] of several utterances, one to a row.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Alignments {
+    /// `N`. Utterances × C.
+    pub counts: Matrix<f32>,
+    /// `F`. Utterances × C·D.
+    pub first_order: Matrix<f32>,
+    /// Each utterance's mean log-likelihood for a frame. Components that pruning leaves out may be missing from it.
+    pub fits: Vec<f64>,
+}
+
 /// A [`Ubm`] in the form that computes posteriors quickly.
 #[derive(Clone, Debug)]
 pub struct Aligner {
@@ -128,6 +140,15 @@ impl Aligner {
         &self,
         utterances: impl ExactSizeIterator<Item = impl Borrow<Matrix<f32>>>,
     ) -> (Matrix<f32>, Matrix<f32>) {
+        let Alignments { counts, first_order, .. } = self.align(utterances);
+        (counts, first_order)
+    }
+
+    /// The statistics of several utterances, and how well the mixture fits each.
+    ///
+    /// # Panics
+    /// If the frames do not have D values each.
+    pub fn align(&self, utterances: impl ExactSizeIterator<Item = impl Borrow<Matrix<f32>>>) -> Alignments {
         let rows = utterances.len();
         let supervector_len = self.components() * self.dim();
         let mut counts = Vec::with_capacity(rows * self.components());
@@ -135,11 +156,15 @@ impl Aligner {
         let mut sums = self.zero_sums(Order::First);
         let mut block = self.empty_block(usize::MAX);
         let mut scratch = Scratch::default();
+        let mut fits = Vec::with_capacity(rows);
         for frames in utterances {
-            self.fill_blocks(frames.borrow(), &mut block, |block| {
-                self.posteriors(block, &mut scratch);
+            let frames = frames.borrow();
+            let mut log_likelihood = 0.0;
+            self.fill_blocks(frames, &mut block, |block| {
+                log_likelihood += self.posteriors(block, &mut scratch);
                 self.add_block(block, &mut sums);
             });
+            fits.push(log_likelihood / frames.rows().max(1) as f64);
             Arch::new().dispatch(TakeStatistics {
                 sums: &mut sums,
                 means: &self.means,
@@ -147,7 +172,11 @@ impl Aligner {
                 first_order: &mut first_order,
             });
         }
-        (Matrix::from_vec(rows, self.components(), counts), Matrix::from_vec(rows, supervector_len, first_order))
+        Alignments {
+            counts: Matrix::from_vec(rows, self.components(), counts),
+            first_order: Matrix::from_vec(rows, supervector_len, first_order),
+            fits,
+        }
     }
 
     /// `sum_t log p(x_t)`.

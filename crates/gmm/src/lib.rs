@@ -37,7 +37,7 @@ mod top_scoring;
 mod ubm;
 
 pub use accumulator::Accumulator;
-pub use aligner::{Aligner, Statistics};
+pub use aligner::{Aligner, Alignments, Statistics};
 pub use map::{MapSettings, supervector};
 pub use settings::{CovarianceKind, Pruning, Settings};
 pub use top_scoring::{SpeakerModel, TopScorer};

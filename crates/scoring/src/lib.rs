@@ -26,7 +26,7 @@ mod store;
 mod transform;
 mod trials;
 
-pub use calibration::Calibration;
+pub use calibration::{Calibration, empirical_bounds};
 pub use chain::Chain;
 pub use error::Error;
 pub use ivlab_plda_core::Shrinkage;

@@ -3,12 +3,21 @@
 use std::borrow::Cow;
 
 use anyhow::{Result, anyhow};
-use ivlab_audio::{Audio, Perturbation};
+use ivlab_audio::Audio;
 use ivlab_corpus::Source;
-use ivlab_features::{Extractor, Settings, StaticFeatures};
+use ivlab_features::{Extractor, Settings, SoundQuality, StaticFeatures, clipped_share};
 use ivlab_math::Matrix;
 
 use crate::fault::Fault;
+use crate::measures::Measures;
+
+/// What is found in a recording before any trained model sees it.
+pub struct Analysis {
+    /// The frames before deltas and normalisation, with their VAD decisions.
+    pub features: StaticFeatures,
+    /// The measures of its sound. Its duration and its fit are known only with the finished frames.
+    pub measures: Measures,
+}
 
 /// A recording as it was read.
 #[derive(Clone, Debug)]
@@ -36,33 +45,35 @@ impl Content {
         }
     }
 
-    /// The frames before deltas and normalisation, with their VAD decisions. `seed` decides the dither.
-    pub fn static_features(
-        &self,
-        extractor: &Extractor,
-        settings: &Settings,
-        perturbation: &Perturbation,
-        seed: u64,
-    ) -> Result<StaticFeatures, Fault> {
+    /// Refuses NaN, infinite and enormous values.
+    pub fn check_values(&self) -> Result<(), Fault> {
+        match self {
+            Self::Audio(audio) => Fault::check_values(&audio.samples),
+            Self::Matrix(frames) => Fault::check_values(frames.as_slice()),
+        }
+    }
+
+    /// The static features and the measures. `seed` decides the dither.
+    pub fn analyze(&self, extractor: &Extractor, settings: &Settings, seed: u64) -> Result<Analysis, Fault> {
+        self.check_values()?;
+        let mut measures = Measures::default();
         let features = match self {
-            Self::Matrix(frames) => {
-                Fault::check_values(frames.as_slice())?;
-                StaticFeatures::from_frames(frames.clone(), settings)
-            }
+            Self::Matrix(frames) => StaticFeatures::from_frames(frames.clone(), settings),
             Self::Audio(audio) => {
-                Fault::check_values(&audio.samples)?;
+                // Resampling would round off the clipped peaks.
+                measures.clipping = Some(clipped_share(&audio.samples));
                 let mut audio = Cow::Borrowed(audio);
-                if !perturbation.is_original() {
-                    audio = Cow::Owned(perturbation.apply(&audio)?);
-                }
                 if audio.rate != settings.sample_rate {
                     audio = Cow::Owned(audio.resampled(settings.sample_rate)?);
                 }
+                let quality = SoundQuality::measure(&audio.samples, audio.rate);
+                measures.snr_db = quality.map(|quality| quality.snr);
+                measures.bandwidth_hz = quality.map(|quality| quality.bandwidth);
                 extractor.compute(&audio.samples, seed)
             }
         };
         Fault::check_speech(&features)?;
-        Ok(features)
+        Ok(Analysis { features, measures })
     }
 
     /// The content as an imported embedding of `dim` values, stored as a row or as a column.

@@ -3,11 +3,13 @@
 use anyhow::{Result, bail, ensure};
 use ivlab_artifact::Group;
 use ivlab_corpus::Input;
+use ivlab_gmm::Aligner;
+use ivlab_ivector::Batch;
 use ivlab_math::Matrix;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::content::Content;
+use crate::content::{Analysis, Content};
 use crate::embedders::{Embedder, EmbedderSettings, IdentityEmbedder, Speech, embed};
 use crate::embedding::{Embedding, Measures};
 use crate::recording::Recording;
@@ -89,6 +91,10 @@ impl FrontEnd {
 
     /// A recording's voiced frames, with deltas and normalisation.
     pub fn frames(&self, recording: &Recording) -> Result<Matrix<f32>> {
+        Ok(self.analyze(recording)?.features.finish(&self.settings.features))
+    }
+
+    fn analyze(&self, recording: &Recording) -> Result<Analysis> {
         let settings = &self.settings;
         let name = recording.name();
         match (&recording.content, settings.input) {
@@ -107,7 +113,7 @@ impl FrontEnd {
                 )
             }
         }
-        recording.frames(&self.extractor, &settings.features, settings.seed)
+        recording.analyze(&self.extractor, &settings.features, settings.seed)
     }
 
     /// A recording's embedding. A silent, very short or non-finite recording is an error.
@@ -116,8 +122,10 @@ impl FrontEnd {
             let vector = recording.vector(self.settings.input_dim)?;
             OneRecording { frames: Matrix::from_vec(1, vector.len(), vector), measures: Measures::default() }
         } else {
-            let frames = self.frames(recording)?;
-            OneRecording { measures: Measures::of_frames(frames.rows(), &self.settings.features), frames }
+            let Analysis { features, mut measures } = self.analyze(recording)?;
+            let frames = features.finish(&self.settings.features);
+            measures.speech_seconds = Measures::of_frames(frames.rows(), &self.settings.features).speech_seconds;
+            OneRecording { frames, measures }
         };
         let mut embeddings = embed(&*self.embedder, &mut speech)?;
         Ok(embeddings.remove(0))
@@ -176,5 +184,12 @@ impl Speech for OneRecording {
 
     fn measures(&self, _: usize) -> Measures {
         self.measures
+    }
+
+    fn statistics(&mut self, aligner: &Aligner) -> Result<Batch> {
+        ensure!(self.frames.cols() == aligner.dim(), "the UBM takes frames of {} values", aligner.dim());
+        let aligned = aligner.align([&self.frames].into_iter());
+        self.measures.fit = Some(aligned.fits[0]);
+        Ok(Batch::new(aligned.counts, aligned.first_order))
     }
 }

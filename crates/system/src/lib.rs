@@ -26,6 +26,8 @@ mod embedders;
 mod embedding;
 mod fault;
 mod front_end;
+mod limits;
+mod measures;
 mod model;
 mod recording;
 mod scoring;
@@ -38,9 +40,12 @@ pub use backends::{
     Backend, BackendSettings, CosineSettings, EnrolledVectors, Fusion, GmmUbmSettings, Scorer, VectorBackend,
     VectorModel,
 };
+pub use calibration::{Calibrator, TrialQuality, TrialSides};
 pub use embedders::{Embedder, IdentityEmbedder, IvectorEmbedder, Speech, SupervectorEmbedder};
-pub use embedding::{Embedding, EmbeddingBlock, EmbeddingSource, Measures, Uncertainty};
+pub use embedding::{Embedding, EmbeddingBlock, EmbeddingSource, Uncertainty};
 pub use front_end::{FrontEnd, FrontEndSettings};
+pub use limits::{Ranges, Warning, WarningKind};
+pub use measures::{Measure, Measures};
 pub use model::{Candidate, Member, Model, Speakers, Voiceprint};
 pub use recording::{Recording, Unusable, for_each_recording, for_each_recording_with};
 pub use scoring::Scoring;
@@ -53,11 +58,11 @@ pub use trials::{Enrolled, Enrollment, Trial, TrialBlock};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::backends::ADAPTED_BYTES_PER_ROUND;
-    pub use crate::calibration::final_scores;
-    pub use crate::content::Content;
+    pub use crate::content::{Analysis, Content};
     pub use crate::embedders::{EmbedderKind, EmbedderOptions, EmbedderSettings, TrainedModel, TrainedModels, embed};
     pub use crate::embedding::{load_vectors, save_vectors};
     pub use crate::fault::Fault;
+    pub use crate::measures::{load_measures, save_measures};
     pub use crate::scoring::{COHORT_SCORES_PER_ROUND, TRIALS_PER_BLOCK};
     pub use crate::sources::SourceReader;
 }

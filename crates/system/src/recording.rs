@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use ivlab_audio::{Audio, Channel, Decoder, Perturbation, ReadOptions};
+use ivlab_audio::{Audio, Channel, Decoder, ReadOptions};
 use ivlab_corpus::{Input, Source, Utterance, archive};
 use ivlab_math::Matrix;
 use ivlab_math::parallel::ordered_fold;
 
-use crate::content::Content;
+use crate::content::{Analysis, Content};
 use crate::fault::Fault;
 use crate::sources::{SourceReader, utterances_in};
 
@@ -69,17 +69,17 @@ impl Recording {
 
     /// The voiced frames that `settings` give, with deltas and normalisation. `seed` decides the dither.
     pub fn features(&self, settings: &ivlab_features::Settings, seed: u64) -> Result<Matrix<f32>> {
-        self.frames(&ivlab_features::Extractor::new(settings)?, settings, seed)
+        let analysis = self.analyze(&ivlab_features::Extractor::new(settings)?, settings, seed)?;
+        Ok(analysis.features.finish(settings))
     }
 
-    pub(crate) fn frames(
+    pub(crate) fn analyze(
         &self,
         extractor: &ivlab_features::Extractor,
         settings: &ivlab_features::Settings,
         seed: u64,
-    ) -> Result<Matrix<f32>> {
-        let features = self.content.static_features(extractor, settings, &Perturbation::NONE, seed);
-        Ok(features.map_err(|fault| self.error_for(fault))?.finish(settings))
+    ) -> Result<Analysis> {
+        self.content.analyze(extractor, settings, seed).map_err(|fault| self.error_for(fault))
     }
 
     /// The recording as an imported embedding of `dim` values.

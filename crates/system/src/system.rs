@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backends::{Backend, BackendSettings, Scorer, VectorScorer, not_registered};
 use crate::embedding::{Embedding, EmbeddingSource, load_embeddings, save_embeddings};
+use crate::limits::TrainingLimits;
 use crate::scoring::{Cohort, Scoring};
 use crate::training::{Trained, TrainingData};
 use crate::trials::{Enrolled, Enrollment};
@@ -39,6 +40,8 @@ pub struct System {
     scorer: Box<dyn Scorer>,
     enrollment: Enrollment,
     cohort: Option<Cohort>,
+    /// `None` for an imported system, and for one of format 1.
+    limits: Option<TrainingLimits>,
 }
 
 /// The attribute `system` of a stored system.
@@ -63,8 +66,9 @@ impl System {
             }
             cohort = Some(Cohort { normalization: normalization.clone(), members });
         }
-        let system =
-            Self { backend: BackendSettings::describing(backend), scorer, enrollment: settings.enrollment, cohort };
+        let limits = Some(TrainingLimits::new(data, !backend.scores_frames())?);
+        let backend = BackendSettings::describing(backend);
+        let system = Self { backend, scorer, enrollment: settings.enrollment, cohort, limits };
         Ok(Trained::with_objectives(system, objectives))
     }
 
@@ -77,12 +81,17 @@ impl System {
             scorer: Box::new(VectorScorer { chain: Chain::identity(model.dim()), model }),
             enrollment: Enrollment::Exact,
             cohort: None,
+            limits: None,
         }
     }
 
     /// The trained back end.
     pub fn scorer(&self) -> &dyn Scorer {
         &*self.scorer
+    }
+
+    pub(crate) fn limits(&self) -> Option<&TrainingLimits> {
+        self.limits.as_ref()
     }
 
     /// Starts on the trials between these two sides.
@@ -102,6 +111,9 @@ impl System {
             let members: Vec<&Embedding> = cohort.members.iter().collect();
             save_embeddings(&group.create_group("cohort")?, self.scorer.dim(), &members)?;
         }
+        if let Some(limits) = &self.limits {
+            group.save("limits", limits)?;
+        }
         self.scorer.save(group)
     }
 
@@ -118,14 +130,15 @@ impl System {
             group.require(members.len() >= 2, "the cohort has fewer than two recordings")?;
             cohort = Some(Cohort { normalization, members });
         }
-        Ok(Self { backend: Some(settings.backend), scorer, enrollment: settings.enrollment, cohort })
+        let limits = group.load_optional("limits")?;
+        Ok(Self { backend: Some(settings.backend), scorer, enrollment: settings.enrollment, cohort, limits })
     }
 }
 
-/// A seeded choice of at most `size` original training recordings.
+/// A seeded choice of at most `size` training recordings. They are of real voices, under any simulated condition.
 fn draw_cohort(data: &TrainingData<'_>, size: usize) -> Result<Vec<Embedding>> {
-    let originals = data.usable().filter(|recording| recording.perturbation.is_original());
-    let mut rows: Vec<u32> = originals.map(|recording| recording.row).collect();
+    let real_voices = data.usable().filter(|recording| recording.perturbation.new_voice().is_none());
+    let mut rows: Vec<u32> = real_voices.map(|recording| recording.row).collect();
     ensure!(rows.len() >= 2, "score normalisation needs at least two training recordings");
     rows.shuffle(&mut random::stream(data.seed, "cohort"));
     rows.truncate(size);

@@ -12,6 +12,7 @@ use ivlab_system::{Model, Recording};
 use serde_json::json;
 
 use super::inputs::{Inputs, ModelOptions, process};
+use super::reliability::warn_of_unreliable_trials;
 use super::{Out, print_json};
 use crate::progress::say;
 
@@ -33,7 +34,7 @@ pub(crate) struct Extract {
     /// Apply the system's transforms, giving what its PLDA takes
     #[arg(long)]
     transformed: bool,
-    /// Print JSON: a list of {id, vector, speech_seconds}, without the vectors if there is --out
+    /// Print JSON: a list of {id, vector, speech_seconds, measures}, without the vectors if there is --out
     #[arg(long)]
     json: bool,
 }
@@ -50,10 +51,10 @@ impl Extract {
         let mut entries = Vec::new();
         let embed = |recording: &Recording| {
             let voiceprint = model.encode(recording)?;
-            Ok((model.embedding(&voiceprint, self.transformed)?, voiceprint.speech_seconds()))
+            Ok((model.embedding(&voiceprint, self.transformed)?, voiceprint.measures()))
         };
-        let written = listed.export(self.options.audio(&model), embed, |utterance, key, (vector, seconds)| {
-            let mut entry = json!({ "id": utterance.id, "speech_seconds": seconds });
+        let written = listed.export(self.options.audio(&model), embed, |utterance, key, (vector, measures)| {
+            let mut entry = json!({ "id": utterance.id, "speech_seconds": measures.speech_seconds, "measures": measures });
             match &mut archive {
                 Some(archive) => archive.write_vector(key, &vector)?,
                 None if self.json => entry["vector"] = json!(vector),
@@ -120,7 +121,7 @@ impl Score {
         for (&[enroll, test], score) in trials.pairs.iter().zip(scores) {
             writeln!(out, "{} {} {score}", trials.enroll_ids[enroll as usize], trials.test_ids[test as usize])?;
         }
-        Ok(())
+        warn_of_unreliable_trials(&model, &needed.utterances, &voiceprints, &pairs)
     }
 }
 

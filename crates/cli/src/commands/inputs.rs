@@ -86,8 +86,8 @@ impl AudioWarnings {
             format!("{} has a sample rate of {rate} Hz, and is resampled to {wanted} Hz", recording.name());
         if rate < wanted {
             message += &format!(
-                "\n  help: it has no sound above {} Hz, so its scores are unreliable; \
-                 train with `features.sample_rate = {rate}` for such audio",
+                "\n  help: it has no sound above {} Hz, so its scores are unreliable unless the model has seen such audio; \
+                 train the recipe `robust`, or with `features.sample_rate = {rate}`",
                 rate / 2
             );
         }

@@ -8,7 +8,8 @@ pub(crate) mod export;
 pub(crate) mod info;
 mod inputs;
 pub(crate) mod metrics;
-pub(crate) mod speakers;
+pub(crate) mod reliability;
+ mod speakers;
 
 use std::io::Write;
 

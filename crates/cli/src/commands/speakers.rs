@@ -10,6 +10,7 @@ use ivlab_system::{Model, Recording, Speakers, Voiceprint};
 use serde_json::json;
 
 use super::inputs::{Inputs, ModelOptions, process};
+use super::reliability::Reliability;
 use super::{Out, print_json, print_table};
 use crate::progress::warn;
 
@@ -18,14 +19,6 @@ fn probability(text: &str) -> Result<f64, String> {
         .ok()
         .filter(|&prior| prior > 0.0 && prior < 1.0)
         .ok_or_else(|| "give a number between 0 and 1, such as 0.01".into())
-}
-
-fn calibration_note(model: &Model) -> &'static str {
-    if model.is_calibrated() {
-        "Scores are calibrated, for recordings like those that the model was trained on."
-    } else {
-        "Scores are NOT calibrated: they rank trials, but their size and the decision are not evidence. Train with `calibrate = true` for that."
-    }
 }
 
 /// Compare two recordings, or a recording with an enrolled speaker
@@ -64,8 +57,11 @@ impl Verify {
         let (test, known) = self.files.split_last().context(usage)?;
         ensure!(known.is_empty() == self.speaker.is_some(), usage);
         let model = Model::open(&self.options.model)?;
-        let enrollment = self.enrollment(&model, known)?;
+        let mut reliability = Reliability::new(&model);
+        let enrollment = self.enrollment(&model, known, &mut reliability)?;
+        let test_name = test.display();
         let test = self.options.encode_file(&model, test)?;
+        reliability.check_recording(test_name, &test)?;
 
         let llr = model.verify(&enrollment, &test)?;
         let prior = self.prior;
@@ -82,25 +78,45 @@ impl Verify {
                 "system": model.name(),
                 "enrollment_recordings": enrollment.len(),
                 "test_speech_seconds": test.speech_seconds(),
+                "reliable": reliability.is_reliable(),
+                "warnings": reliability.warnings(),
+                "enrollment_measures": enrollment.iter().map(Voiceprint::measures).collect::<Vec<_>>(),
+                "test_measures": test.measures(),
             });
             return print_json(out, &answer);
         }
         writeln!(out, "llr {llr:.4}")?;
         writeln!(out, "decision: {decision} speaker, at a prior of {prior} (threshold {threshold:.2})")?;
-        Ok(writeln!(out, "{}", calibration_note(&model))?)
+        reliability.print_verdict(out)
     }
 
     /// The recordings of the enrolled speaker, or else the `known` files.
-    fn enrollment(&self, model: &Model, known: &[PathBuf]) -> Result<Vec<Voiceprint>> {
+    fn enrollment(&self, model: &Model, known: &[PathBuf], reliability: &mut Reliability<'_>) -> Result<Vec<Voiceprint>> {
         let Some((path, name)) = self.speakers.as_ref().zip(self.speaker.as_ref()) else {
-            return known.iter().map(|path| self.options.encode_file(model, path)).collect();
+            return self.encode_known(model, known, reliability);
         };
         let speakers = Speakers::open(path, model)?;
         let Some(voiceprints) = speakers.get(name) else {
             let some_names: Vec<&str> = speakers.names().take(10).collect();
             bail!("{} has no speaker `{name}`\n  help: its speakers include {}", path.display(), some_names.join(", "))
         };
+        reliability.check_speaker(name, voiceprints)?;
         Ok(voiceprints.to_vec())
+    }
+
+    fn encode_known(&self, model: &Model, known: &[PathBuf], reliability: &mut Reliability<'_>) -> Result<Vec<Voiceprint>> {
+        let mut voiceprints: Vec<Voiceprint> = Vec::new();
+        for path in known {
+            let voiceprint = self.options.encode_file(model, path)?;
+            if voiceprints.iter().any(|earlier| earlier.is_same_recording(&voiceprint)) {
+                warn(&format!("{} repeats an earlier enrolment recording, and counts once", path.display()));
+                continue;
+            }
+            reliability.check_recording(path.display(), &voiceprint)?;
+            voiceprints.push(voiceprint);
+        }
+        reliability.check_count("the enrolment", &voiceprints);
+        Ok(voiceprints)
     }
 }
 
@@ -136,10 +152,12 @@ impl Enroll {
         InputFiles::new(listed.files().chain([self.options.model.as_path()])).check(&self.speakers)?;
         let mut added = 0;
         let mut recordings = BTreeMap::new();
+        let mut reliability = Reliability::new(&model);
         let total = Speakers::update(&self.speakers, &model, |speakers| {
             let encode = |recording: &Recording| model.encode(recording);
             process(&listed.utterances, self.options.audio(&model), encode, |utterance, voiceprint| {
                 let name = self.speaker.as_ref().unwrap_or(&utterance.speaker);
+                reliability.check_recording(&utterance.id, &voiceprint)?;
                 if speakers.enroll(name, voiceprint)? {
                     added += 1;
                 } else {
@@ -148,11 +166,22 @@ impl Enroll {
                 recordings.insert(name.clone(), speakers.get(name).map_or(0, <[_]>::len));
                 Ok(())
             })?;
+            for name in recordings.keys() {
+                reliability.check_count(format!("`{name}`"), speakers.get(name).unwrap_or_default());
+            }
             Ok(speakers.names().len())
         })?;
         if self.json {
-            return print_json(out, &json!({ "added": added, "speakers": total, "recordings": recordings }));
+            let answer = json!({
+                "added": added,
+                "speakers": total,
+                "recordings": recordings,
+                "reliable": reliability.is_reliable(),
+                "warnings": reliability.warnings(),
+            });
+            return print_json(out, &answer);
         }
+        reliability.print_warnings(out)?;
         Ok(writeln!(out, "Recordings added: {added}. Speakers in {}: {total}.", self.speakers.display())?)
     }
 }
@@ -193,11 +222,22 @@ impl Identify {
             listed += usize::from(candidate.speaker.is_some());
             candidate.speaker.is_none() || listed <= self.top
         });
+        let mut reliability = Reliability::new(&model);
+        reliability.check_recording(self.file.display(), &test)?;
+        if let Some(name) = best {
+            reliability.check_speaker(name, speakers.get(name).unwrap_or_default())?;
+        }
         if self.json {
-            return print_json(
-                out,
-                &json!({ "speaker": best, "calibrated": model.is_calibrated(), "prior": self.prior, "ranking": ranking }),
-            );
+            let answer = json!({
+                "speaker": best,
+                "calibrated": model.is_calibrated(),
+                "prior": self.prior,
+                "ranking": ranking,
+                "reliable": reliability.is_reliable(),
+                "warnings": reliability.warnings(),
+                "test_measures": test.measures(),
+            });
+            return print_json(out, &answer);
         }
         let rows = ranking.iter().map(|candidate| {
             [
@@ -207,6 +247,7 @@ impl Identify {
             ]
         });
         print_table(out, std::iter::once(["speaker", "llr", "probability"].map(String::from)).chain(rows))?;
-        Ok(writeln!(out, "Prior of anyone enrolled: {}. {}", self.prior, calibration_note(&model))?)
+        writeln!(out, "Prior of anyone enrolled: {}.", self.prior)?;
+        reliability.print_verdict(out)
     }
 }

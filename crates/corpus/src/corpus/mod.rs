@@ -60,8 +60,10 @@ pub struct Corpus {
     pub adaptation: Option<Arc<DataFolder>>,
     /// The trial lists over `enroll` and `test`.
     pub trials: Vec<Trials>,
-    /// `dev/trials`, both of whose sides are in `dev`.
+    /// `dev/trials`, both of whose sides are in `dev`. It is `None` if that is a folder of several lists.
     pub dev_trials: Option<Trials>,
+    /// The lists of a folder `dev/trials` that has several.
+    pub dev_lists: Vec<Trials>,
     /// Everything that can be found wrong without reading audio.
     pub problems: Vec<Problem>,
 }
@@ -78,6 +80,7 @@ impl Corpus {
             adaptation: None,
             trials: Vec::new(),
             dev_trials: None,
+            dev_lists: Vec::new(),
             problems: Vec::new(),
         };
         if loader.has_folder() {
@@ -90,11 +93,19 @@ impl Corpus {
             corpus.test = loader.folder("test");
             corpus.adaptation = options.adaptation.as_ref().and_then(|name| loader.adaptation(name, &corpus));
             corpus.trials = loader.test_trials(&corpus);
-            corpus.dev_trials = corpus.dev.as_ref().and_then(|dev| loader.dev_trials(dev));
+            corpus.dev_lists = corpus.dev.as_ref().map(|dev| loader.dev_trials(dev)).unwrap_or_default();
+            if corpus.dev_lists.len() == 1 {
+                corpus.dev_trials = corpus.dev_lists.pop();
+            }
             loader.check_speakers(&corpus);
         }
         corpus.problems = loader.findings.into_problems();
         corpus
+    }
+
+    /// Every list over `dev`, whether there is one or there are several.
+    pub fn all_dev_trials(&self) -> impl Iterator<Item = &Trials> {
+        self.dev_trials.iter().chain(&self.dev_lists)
     }
 
     /// Whether any problem is an error.
@@ -187,19 +198,20 @@ impl Loader<'_> {
         loaded
     }
 
-    fn dev_trials(&mut self, dev: &DataFolder) -> Option<Trials> {
-        let mut path = dev.path.join("trials");
+    fn dev_trials(&mut self, dev: &DataFolder) -> Vec<Trials> {
+        let path = dev.path.join("trials");
+        let mut lists = IndexMap::new();
         if path.is_dir() {
-            let mut lists = trial_files::lists_in(&path, &mut self.findings);
-            if lists.len() > 1 {
-                let error = Error::new(format!("dev/trials holds {} lists, and calibration takes one", lists.len()));
-                let remedy = "keep one list there, or rename the folder so that ivlab draws the trials itself";
-                self.findings.error(error.in_file(&path), remedy);
-                return None;
-            }
-            (_, path) = lists.pop()?;
+            lists = trial_files::lists_in(&path, &mut self.findings);
+        } else if path.exists() {
+            lists.insert(String::new(), path);
         }
-        if path.exists() { self.trials("dev", &path, None, Some(dev)) } else { None }
+        let is_only = lists.len() == 1;
+        let mut loaded = Vec::new();
+        for (name, path) in &lists {
+            loaded.extend(self.trials(if is_only { "dev" } else { name }, path, None, Some(dev)));
+        }
+        loaded
     }
 
     fn trials(

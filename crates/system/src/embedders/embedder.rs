@@ -15,7 +15,7 @@ pub trait Speech {
     /// One recording's voiced frames, with deltas and normalisation. Frames × D.
     fn frames(&self, recording: usize) -> Result<Matrix<f32>>;
 
-    /// One recording's measures.
+    /// One recording's measures. Its fit is known once the statistics have been asked for.
     fn measures(&self, recording: usize) -> Measures;
 
     /// The Baum-Welch statistics of every recording. In training they may come from the cache.

@@ -11,25 +11,7 @@ use ivlab_math::Matrix;
 pub(crate) use store::{load_embeddings, save_embeddings};
 pub use store::{load_vectors, save_vectors};
 
-/// What is known of a recording besides its speaker.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Measures {
-    /// The duration of the voiced frames. It is unknown for an imported embedding.
-    pub speech_seconds: Option<f64>,
-}
-
-impl Measures {
-    /// The measures of a recording with so many voiced frames.
-    pub fn of_frames(voiced_frames: usize, features: &ivlab_features::Settings) -> Self {
-        Self { speech_seconds: Some(voiced_frames as f64 / features.frames_per_second()) }
-    }
-
-    /// The measures of several recordings taken as one.
-    fn pooled(parts: &[Self]) -> Self {
-        Self { speech_seconds: parts.iter().map(|part| part.speech_seconds).sum() }
-    }
-}
+pub(crate) use crate::measures::Measures;
 
 /// How far an embedding may lie from the one that unlimited speech would give.
 #[derive(Clone, Debug, PartialEq)]
@@ -111,6 +93,11 @@ pub trait EmbeddingSource: Sync {
 
     /// The embedding of `row`.
     fn embedding(&self, row: u32) -> Result<Cow<'_, Embedding>>;
+
+    /// The measures of `row`. A source may know them without reading the embedding.
+    fn measures(&self, row: u32) -> Result<Measures> {
+        Ok(self.embedding(row)?.measures)
+    }
 }
 
 impl<E: Borrow<Embedding> + Sync> EmbeddingSource for Vec<E> {

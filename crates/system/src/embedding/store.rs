@@ -4,8 +4,8 @@ use ivlab_artifact::{Group, Result};
 use ivlab_math::Matrix;
 
 use super::{Embedding, Uncertainty};
+use crate::measures::{Measures, load_measures, save_measures};
 
-const SPEECH_SECONDS: &str = "speech_seconds";
 const UNCERTAINTIES: &str = "uncertainties";
 
 /// Writes embeddings of one row each, as the matrix `vectors`.
@@ -59,13 +59,10 @@ fn all_rows(dim: usize, embeddings: &[&Embedding]) -> Matrix<f32> {
     values
 }
 
-/// An unknown measure is stored as NaN, and an unknown uncertainty as zeros.
+/// An unknown uncertainty is stored as zeros.
 fn save_details(group: &Group, dim: usize, embeddings: &[&Embedding]) -> Result<()> {
-    let seconds = embeddings.iter().map(|embedding| embedding.measures.speech_seconds);
-    if seconds.clone().any(|seconds| seconds.is_some()) {
-        let seconds: Vec<f64> = seconds.map(|seconds| seconds.unwrap_or(f64::NAN)).collect();
-        group.write_vector(SPEECH_SECONDS, &seconds)?;
-    }
+    let measures: Vec<Measures> = embeddings.iter().map(|embedding| embedding.measures).collect();
+    save_measures(group, &measures)?;
     if embeddings.iter().any(|embedding| embedding.uncertainty.is_some()) {
         let mut covariances = Vec::new();
         for embedding in embeddings {
@@ -80,12 +77,9 @@ fn save_details(group: &Group, dim: usize, embeddings: &[&Embedding]) -> Result<
 }
 
 fn load_details(group: &Group, dim: usize, mut embeddings: Vec<Embedding>) -> Result<Vec<Embedding>> {
-    if group.contains(SPEECH_SECONDS) {
-        let all_seconds = group.read_vector::<f64>(SPEECH_SECONDS)?;
-        group.require(all_seconds.len() == embeddings.len(), "`speech_seconds` does not fit the recordings")?;
-        for (embedding, seconds) in embeddings.iter_mut().zip(all_seconds) {
-            embedding.measures.speech_seconds = seconds.is_finite().then_some(seconds);
-        }
+    let all_measures = load_measures(group, embeddings.len())?;
+    for (embedding, measures) in embeddings.iter_mut().zip(all_measures) {
+        embedding.measures = measures;
     }
     if group.contains(UNCERTAINTIES) {
         let (shape, covariances) = group.read_array::<f64, 3>(UNCERTAINTIES)?;

@@ -1,6 +1,7 @@
 //! A model: everything from a recording to a score.
 
 mod kaldi;
+mod reliability;
 mod speakers;
 mod store;
 
@@ -10,12 +11,12 @@ use anyhow::{Context, Result, ensure};
 use ivlab_audio::Channel;
 use ivlab_corpus::Input;
 use ivlab_math::Matrix;
-use ivlab_scoring::Calibration;
 pub use speakers::{Candidate, Speakers};
 
-use crate::calibration::final_scores;
+use crate::calibration::Calibrator;
 use crate::embedding::Embedding;
 use crate::front_end::FrontEnd;
+use crate::measures::Measures;
 use crate::recording::Recording;
 use crate::scoring::TRIALS_PER_BLOCK;
 use crate::system::System;
@@ -30,7 +31,7 @@ pub struct Model {
     front_ends: Vec<FrontEnd>,
     /// One, or those of a fusion.
     members: Vec<Member>,
-    calibration: Option<Calibration>,
+    calibrator: Option<Calibrator>,
 }
 
 /// One of a model's systems.
@@ -61,6 +62,16 @@ impl Voiceprint {
         self.embeddings[0].measures.speech_seconds
     }
 
+    /// The recording's measures, as the first front end found them.
+    pub fn measures(&self) -> Measures {
+        self.embeddings[0].measures
+    }
+
+    /// Whether both were made from the same sound. Measures are not compared, because a stored recording may lack them.
+    pub fn is_same_recording(&self, other: &Self) -> bool {
+        self.embeddings.iter().zip(&other.embeddings).all(|(first, second)| first.values == second.values)
+    }
+
     /// The embedding from each of the model's front ends.
     pub fn embeddings(&self) -> &[Embedding] {
         &self.embeddings
@@ -77,7 +88,7 @@ impl Model {
         fingerprint: impl Into<String>,
         front_ends: Vec<FrontEnd>,
         members: Vec<Member>,
-        calibration: Option<Calibration>,
+        calibrator: Option<Calibrator>,
     ) -> Result<Self> {
         for member in &members {
             let dim = front_ends.get(member.front_end).map(FrontEnd::dim);
@@ -87,9 +98,9 @@ impl Model {
                 member.name
             );
         }
-        let weights = calibration.as_ref().map_or(1, |calibration| calibration.weights().len());
+        let weights = calibrator.as_ref().map_or(1, |calibrator| calibrator.calibration().weights().len());
         ensure!(!members.is_empty() && members.len() == weights, "the systems and the calibration differ in number");
-        Ok(Self { name: name.into(), fingerprint: fingerprint.into(), recipe: None, front_ends, members, calibration })
+        Ok(Self { name: name.into(), fingerprint: fingerprint.into(), recipe: None, front_ends, members, calibrator })
     }
 
     /// The same model, with the text of the recipe that trained it. The text is saved with it, and has no effect.
@@ -104,7 +115,7 @@ impl Model {
 
     /// Whether scores went through calibration. If not, they rank trials, but are not to be read as evidence.
     pub fn is_calibrated(&self) -> bool {
-        self.calibration.is_some()
+        self.calibrator.is_some()
     }
 
     /// What it takes: audio, another tool's features, or embeddings.
@@ -157,7 +168,7 @@ impl Model {
         Ok(scores[0])
     }
 
-    /// Scores each pair of a place in `speakers` and a place in `tests`.
+    /// Scores each pair of a place in `speakers` and a place in `tests`. A speaker's repeated recording counts once.
     pub fn score<S: AsRef<[Voiceprint]>>(
         &self,
         speakers: &[S],
@@ -169,7 +180,7 @@ impl Model {
         for speaker in speakers {
             ensure!(!speaker.as_ref().is_empty(), "a speaker needs at least one recording");
             let first = enrollments.len() as u32;
-            enrollments.extend(speaker.as_ref());
+            enrollments.extend(distinct(speaker.as_ref()));
             rows_of_speakers.push((first..enrollments.len() as u32).collect());
         }
         let enrolled = self.by_front_end(enrollments)?;
@@ -180,12 +191,21 @@ impl Model {
             let enrolled = Enrolled::new(&enrolled[*front_end], &rows_of_speakers);
             scorings.push(system.scoring(enrolled, &tests[*front_end]));
         }
+        let first = self.members[0].front_end;
+        let calibrating = self.calibrator.as_ref().map(|calibrator| {
+            let recordings = &enrolled[first];
+            let speakers = rows_of_speakers.iter().map(|rows| rows.iter().map(|&row| &recordings[row as usize].measures));
+            (calibrator, calibrator.quality().sides(speakers, tests[first].iter().map(|test| &test.measures)))
+        });
         let mut scores = Vec::with_capacity(pairs.len());
         for pairs in pairs.chunks(TRIALS_PER_BLOCK) {
             let trials: Vec<Trial> = pairs.iter().map(|&pair| pair.into()).collect();
             let by_member = scorings.iter_mut().map(|scoring| scoring.score(&trials)).collect::<Result<Vec<_>>>()?;
             let by_trial = Matrix::from_rows(trials.len(), by_member).transpose();
-            scores.extend(final_scores(self.calibration.as_ref(), by_trial));
+            scores.extend(match &calibrating {
+                Some((calibrator, sides)) => calibrator.apply(&by_trial, &sides.quality_of(&trials)),
+                None => by_trial.into_vec(),
+            });
         }
         Ok(scores)
     }
@@ -212,4 +232,15 @@ impl Model {
         );
         Ok(())
     }
+}
+
+/// The recordings without repeats. Counted twice, one would overstate the evidence.
+fn distinct(recordings: &[Voiceprint]) -> Vec<&Voiceprint> {
+    let mut distinct: Vec<&Voiceprint> = Vec::new();
+    for recording in recordings {
+        if !distinct.iter().any(|known| known.is_same_recording(recording)) {
+            distinct.push(recording);
+        }
+    }
+    distinct
 }

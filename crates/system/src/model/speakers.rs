@@ -109,7 +109,7 @@ impl<'a> Speakers<'a> {
             "a speaker's name must be one line of text, not {name:?}"
         );
         let recordings = self.enrolled.entry(name.to_owned()).or_default();
-        if recordings.iter().any(|known| is_same_recording(known, &voiceprint)) {
+        if recordings.iter().any(|known| known.is_same_recording(&voiceprint)) {
             return Ok(false);
         }
         recordings.push(voiceprint);
@@ -151,9 +151,4 @@ impl<'a> Speakers<'a> {
         }
         Ok(ranking)
     }
-}
-
-/// Measures are not compared, because a stored recording may lack them.
-fn is_same_recording(first: &Voiceprint, second: &Voiceprint) -> bool {
-    first.embeddings.iter().zip(&second.embeddings).all(|(first, second)| first.values == second.values)
 }

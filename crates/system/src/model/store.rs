@@ -9,7 +9,7 @@ use super::{Member, Model};
 use crate::front_end::FrontEnd;
 use crate::system::System;
 
-const MODEL: Kind = Kind::new("model", 1);
+const MODEL: Kind = Kind::new("model", 2);
 
 impl Model {
     /// Opens a `model.h5`, refusing a damaged file, one of another kind, or a newer format.
@@ -56,8 +56,8 @@ impl Model {
             group.write_number("front_end", member.front_end as u32)?;
             member.system.save(&group)?;
         }
-        if let Some(calibration) = &self.calibration {
-            file.save("calibration", calibration)?;
+        if let Some(calibrator) = &self.calibrator {
+            file.save("calibration", calibrator)?;
         }
         Ok(())
     }

@@ -1,0 +1,114 @@
+//! Telling the user that an input lies outside what the model has seen.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use anyhow::Result;
+use ivlab_corpus::Utterance;
+use ivlab_system::{Model, Voiceprint, WarningKind};
+
+use super::Out;
+use crate::progress::warn;
+
+/// The warnings about all inputs of one answer.
+pub(super) struct Reliability<'a> {
+    model: &'a Model,
+    warnings: Vec<String>,
+}
+
+impl<'a> Reliability<'a> {
+    pub(super) fn new(model: &'a Model) -> Self {
+        Self { model, warnings: Vec::new() }
+    }
+
+    pub(super) fn check_recording(&mut self, name: impl Display, voiceprint: &Voiceprint) -> Result<()> {
+        for warning in self.model.warnings(voiceprint)? {
+            self.warnings.push(format!("{name}: {warning}"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_count(&mut self, name: impl Display, enrollment: &[Voiceprint]) {
+        if let Some(warning) = self.model.enrollment_warning(enrollment) {
+            self.warnings.push(format!("{name}: {warning}"));
+        }
+    }
+
+    /// Checks a speaker of a speaker file.
+    pub(super) fn check_speaker(&mut self, name: &str, enrollment: &[Voiceprint]) -> Result<()> {
+        for (voiceprint, number) in enrollment.iter().zip(1..) {
+            self.check_recording(format!("recording {number} of `{name}`"), voiceprint)?;
+        }
+        self.check_count(format!("`{name}`"), enrollment);
+        Ok(())
+    }
+
+    /// `None` if the model cannot tell.
+    pub(super) fn is_reliable(&self) -> Option<bool> {
+        self.model.knows_its_limits().then_some(self.warnings.is_empty())
+    }
+
+    pub(super) fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The warnings go with the answer, and not to the error stream, so that a saved answer has them.
+    pub(super) fn print_warnings(&self, out: Out<'_>) -> Result<()> {
+        if !self.warnings.is_empty() {
+            writeln!(out, "NOT RELIABLE: the input is outside what the model has seen, so its scores are not evidence.")?;
+        }
+        for warning in &self.warnings {
+            writeln!(out, "  {warning}")?;
+        }
+        Ok(())
+    }
+
+    /// Says how far the scores can be trusted.
+    pub(super) fn print_verdict(&self, out: Out<'_>) -> Result<()> {
+        self.print_warnings(out)?;
+        let note = match self.is_reliable() {
+            _ if !self.model.is_calibrated() => {
+                "Scores are NOT calibrated: they rank trials, but their size and the decision are not evidence. \
+                 Train with `calibrate = true` for that."
+            }
+            Some(true) => "Scores are calibrated, and the recordings' measures are within the range of the calibration.",
+            Some(false) => return Ok(()),
+            None => {
+                "Scores are calibrated, for recordings like those that the model was trained on. \
+                 This model cannot tell whether these are; one that is trained again can."
+            }
+        };
+        Ok(writeln!(out, "{note}")?)
+    }
+}
+
+/// Counts the pairs of `voiceprints` that have a side outside what the model has seen.
+pub(super) fn warn_of_unreliable_trials(
+    model: &Model,
+    utterances: &[Utterance],
+    voiceprints: &[Voiceprint],
+    pairs: &[[u32; 2]],
+) -> Result<()> {
+    let mut is_outside = Vec::new();
+    let mut ids_by_kind: BTreeMap<WarningKind, Vec<&str>> = BTreeMap::new();
+    for (utterance, voiceprint) in utterances.iter().zip(voiceprints) {
+        let warnings = model.warnings(voiceprint)?;
+        is_outside.push(!warnings.is_empty());
+        for warning in warnings {
+            ids_by_kind.entry(warning.kind()).or_default().push(&utterance.id);
+        }
+    }
+    let unreliable = pairs.iter().filter(|pair| pair.iter().any(|&side| is_outside[side as usize])).count();
+    if unreliable == 0 {
+        return Ok(());
+    }
+    let mut message = format!(
+        "{unreliable} of {} trials are not reliable, because a recording is outside what the model has seen",
+        pairs.len()
+    );
+    for (kind, ids) in ids_by_kind {
+        message += &format!("\n  {}: {} of {} recordings, such as {}", kind.describe(), ids.len(), utterances.len(), ids[0]);
+    }
+    warn(&format!("{message}\n  help: `ivlab verify` gives the details of one trial; the recipe `robust` trains for more conditions"));
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! Measures of a recording's sound. They depend neither on its level nor on the settings of a front end.
+
+use std::f64::consts::TAU;
+
+use ivlab_math::Matrix;
+
+use crate::spectrum::PowerSpectrum;
+
+const FRAME_SECONDS: f64 = 0.032;
+/// A longer recording is judged by this many frames, evenly spaced.
+const MOST_FRAMES: usize = 256;
+/// The spectrum is summed in bands of about this many hertz.
+const BAND_WIDTH: f64 = 250.0;
+/// Sound below this many hertz is rumble and hum, which features hardly see.
+const LOWEST_FREQUENCY: f64 = 100.0;
+/// This share of the frames, the quietest, stands for the background.
+const BACKGROUND_SHARE: f64 = 0.1;
+/// A frame this far below the loudest, 90 dB, is digital silence. It says nothing of the background.
+const SILENCE: f64 = 1e-9;
+const LEAST_SNR: f64 = -10.0;
+const MOST_SNR: f64 = 60.0;
+/// A band holds speech if its mean energy is this many times its background. Steady noise reaches about three.
+const SPEECH_OVER_BACKGROUND: f64 = 5.0;
+/// And if it is within 55 dB of the strongest band. A codec or a resampler leaves less than that above its edge.
+const WEAKEST_BAND: f64 = 3e-6;
+/// A sample is clipped if it reaches this share of the extreme on its side of zero.
+const NEAR_PEAK: f32 = 0.98;
+
+/// How much of a recording's sound is speech.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SoundQuality {
+    /// The signal-to-noise ratio in decibels, from −10 to 60. The noise is the energy of the quietest frames, and the
+    /// signal is what the mean energy has above that.
+    pub snr: f64,
+    /// The frequency in hertz up to which speech stands above the background; 0 if it does so nowhere.
+    pub bandwidth: f64,
+}
+
+impl SoundQuality {
+    /// Measures finite samples. It is `None` if they are silent, or shorter than a few frames.
+    pub fn measure(samples: &[f32], sample_rate: u32) -> Option<Self> {
+        let bands = Bands::new(samples, sample_rate);
+        let totals: Vec<f64> = bands.energies.iter_rows().map(|frame| frame.iter().sum()).collect();
+        let loudest = totals.iter().copied().fold(0.0, f64::max);
+        let audible: Vec<usize> = (0..totals.len()).filter(|&frame| totals[frame] > SILENCE * loudest).collect();
+        if audible.len() < 2 {
+            return None;
+        }
+
+        let whole = Levels::of(audible.iter().map(|&frame| totals[frame]));
+        let ratio = (whole.mean - whole.background).max(0.0) / whole.background;
+        let snr = (10.0 * ratio.log10()).clamp(LEAST_SNR, MOST_SNR);
+
+        let levels_of = |band: usize| Levels::of(audible.iter().map(|&frame| bands.energies[(frame, band)]));
+        let levels: Vec<Levels> = (0..bands.energies.cols()).map(levels_of).collect();
+        let strongest = levels.iter().map(|band| band.mean).fold(0.0, f64::max);
+        let holds_speech = |band: &Levels| {
+            band.mean > SPEECH_OVER_BACKGROUND * band.background && band.mean > WEAKEST_BAND * strongest
+        };
+        let bands_with_speech = levels.iter().rposition(holds_speech).map_or(0, |last| last + 1);
+        Some(Self { snr, bandwidth: bands_with_speech as f64 * bands.width })
+    }
+}
+
+/// The share of finite samples that lie at the recording's highest or lowest value. It is under 0.001 for speech
+/// that is not clipped.
+pub fn clipped_share(samples: &[f32]) -> f64 {
+    // Comparisons, unlike `f32::max`, become vector instructions.
+    let mut highest = [0.0; 16];
+    let mut lowest = [0.0; 16];
+    for chunk in samples.chunks(16) {
+        for ((highest, lowest), &sample) in highest.iter_mut().zip(&mut lowest).zip(chunk) {
+            *highest = if sample > *highest { sample } else { *highest };
+            *lowest = if sample < *lowest { sample } else { *lowest };
+        }
+    }
+    let top = NEAR_PEAK * highest.into_iter().fold(0.0, f32::max);
+    let bottom = NEAR_PEAK * lowest.into_iter().fold(0.0, f32::min);
+    let clipped = samples.iter().filter(|&&sample| (sample > top) | (sample < bottom)).count();
+    clipped as f64 / samples.len().max(1) as f64
+}
+
+/// The energy in each band of some frames.
+struct Bands {
+    /// Frames × bands.
+    energies: Matrix<f64>,
+    /// In hertz.
+    width: f64,
+}
+
+impl Bands {
+    fn new(samples: &[f32], sample_rate: u32) -> Self {
+        let rate = f64::from(sample_rate);
+        let length = ((FRAME_SECONDS * rate) as usize).next_power_of_two().max(32);
+        let resolution = rate / length as f64;
+        let points_per_band = ((BAND_WIDTH / resolution).round() as usize).clamp(1, length / 2);
+        let lowest_point = ((LOWEST_FREQUENCY / resolution).ceil() as usize).min(length / 2);
+        let hann: Vec<f32> = (0..length).map(|n| (0.5 - 0.5 * (TAU * n as f64 / length as f64).cos()) as f32).collect();
+
+        let spectrum = PowerSpectrum::new(length);
+        let mut scratch = spectrum.make_scratch();
+        let mut windowed = vec![0.0; length];
+        let mut power = vec![0.0; length / 2];
+        let frames = (samples.len() / length).min(MOST_FRAMES);
+        let mut energies = Matrix::zeros(frames, power.len() / points_per_band);
+        for (frame, row) in energies.iter_rows_mut().enumerate() {
+            let start = frame * (samples.len() / frames);
+            for ((out, sample), weight) in windowed.iter_mut().zip(&samples[start..]).zip(&hann) {
+                *out = sample * weight;
+            }
+            spectrum.compute(&mut windowed, &mut scratch, &mut power);
+            power[..lowest_point].fill(0.0);
+            for (energy, points) in row.iter_mut().zip(power.chunks_exact(points_per_band)) {
+                *energy = points.iter().sum::<f32>().into();
+            }
+        }
+        Self { energies, width: points_per_band as f64 * resolution }
+    }
+}
+
+/// The mean of some frames' energies, and that of the quietest among them.
+struct Levels {
+    mean: f64,
+    background: f64,
+}
+
+impl Levels {
+    fn of(energies: impl Iterator<Item = f64>) -> Self {
+        let mut energies: Vec<f64> = energies.collect();
+        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+        let overall = mean(&energies);
+        let quiet = (BACKGROUND_SHARE * energies.len() as f64).ceil() as usize;
+        energies.select_nth_unstable_by(quiet - 1, f64::total_cmp);
+        Self { mean: overall, background: mean(&energies[..quiet]) }
+    }
+}

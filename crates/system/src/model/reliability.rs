@@ -1,0 +1,53 @@
+//! Whether an input lies within what a model has seen.
+
+use anyhow::Result;
+
+use super::{Member, Model, Voiceprint, distinct};
+use crate::limits::{Ranges, Warning, WarningKind};
+use crate::measures::Measure;
+
+impl Model {
+    /// Whether it holds the range of its training recordings. An imported model, or one of format 1, does not. Such a
+    /// model gives no warnings, because it cannot tell.
+    pub fn knows_its_limits(&self) -> bool {
+        self.members.iter().all(|member| member.system.limits().is_some())
+    }
+
+    /// The ways in which a recording lies outside those that the model was calibrated on or, if it is not calibrated,
+    /// trained on. With any of them, its scores are not reliable.
+    pub fn warnings(&self, voiceprint: &Voiceprint) -> Result<Vec<Warning>> {
+        self.check(voiceprint)?;
+        let embedding_for = |member: &Member| &voiceprint.embeddings[member.front_end];
+        let mut warnings = Vec::new();
+        for &measure in Measure::ALL {
+            let mut ranges = self.ranges();
+            warnings.extend(ranges.find_map(|(member, ranges)| ranges.check(measure, &embedding_for(member).measures)));
+        }
+        // The other measures of such a sound mean nothing.
+        if let Some(not_speech) = warnings.iter().find(|warning| warning.kind() == WarningKind::NotSpeech) {
+            return Ok(vec![not_speech.clone()]);
+        }
+
+        // A member may be trained for one condition only, so it is enough that one finds the embedding usual.
+        let on_vectors = self.members.iter().filter(|member| member.system.scorer().transforms().is_some());
+        let from_all: Option<Vec<Warning>> =
+            on_vectors.map(|member| member.system.limits()?.check_embedding(embedding_for(member))).collect();
+        warnings.extend(from_all.into_iter().flatten().next());
+        Ok(warnings)
+    }
+
+    /// The warning for a speaker who has many more recordings than the model has seen. A repeated one counts once.
+    pub fn enrollment_warning(&self, enrollment: &[Voiceprint]) -> Option<Warning> {
+        let recordings = distinct(enrollment).len();
+        self.ranges().find_map(|(_, ranges)| ranges.check_enrollment(recordings))
+    }
+
+    /// A likelihood ratio is supported by the calibration trials, so their ranges come before those of training.
+    fn ranges(&self) -> impl Iterator<Item = (&Member, &Ranges)> {
+        self.members.iter().enumerate().filter_map(|(number, member)| {
+            let of_calibration = self.calibrator.as_ref().and_then(|calibrator| calibrator.ranges(number));
+            let of_training = member.system.limits().map(|limits| &limits.ranges);
+            Some((member, of_calibration.or(of_training)?))
+        })
+    }
+}
