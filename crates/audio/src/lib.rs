@@ -23,6 +23,7 @@ mod pcm;
 mod perturbation;
 mod read;
 mod resample;
+pub mod simulation;
 mod source;
 mod track;
 
