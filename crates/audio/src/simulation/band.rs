@@ -12,7 +12,7 @@ const NARROWEST_HERTZ: f64 = 100.0;
 const HIGHEST_HERTZ: f64 = *RATES.end() as f64 / 2.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as { low = 300, high = 3400 }")]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Band {
     probability: f64,
     #[serde(skip_serializing_if = "Option::is_none")]

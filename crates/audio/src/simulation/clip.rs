@@ -8,7 +8,7 @@ use super::{Effect, Sounds, Validity};
 use crate::{Audio, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as { share = 0.01 }")]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Clip {
     probability: f64,
     /// The share of the samples that are clipped.

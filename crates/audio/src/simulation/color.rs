@@ -10,7 +10,7 @@ use super::{Effect, Sounds, Validity, filter};
 use crate::{Audio, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as { db = 6 }")]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Color {
     probability: f64,
     /// How far the response goes above and below its middle.

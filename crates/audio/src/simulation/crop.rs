@@ -8,7 +8,7 @@ use super::{Effect, Sounds, Validity};
 use crate::{Audio, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as { seconds = 3 }")]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Crop {
     probability: f64,
     seconds: Amount,

@@ -9,7 +9,7 @@ use super::{Effect, Sounds, Validity};
 use crate::{Audio, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as { db = -20 }")]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Level {
     probability: f64,
     /// The gain.

@@ -29,6 +29,7 @@ mod power;
 mod reverb;
 mod room;
 mod sounds;
+mod table;
 
 use std::path::{Path, PathBuf};
 
@@ -54,21 +55,21 @@ use crate::{Audio, Error, Result, check_rate};
 #[serde(default, deny_unknown_fields, expecting = "a table of effects, such as { noise = { snr = 10 } }")]
 #[non_exhaustive]
 pub struct Simulation {
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "table::only", skip_serializing_if = "Option::is_none")]
     crop: Option<Crop>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "table::only", skip_serializing_if = "Option::is_none")]
     reverb: Option<Reverb>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "table::only", skip_serializing_if = "Option::is_none")]
     noise: Option<Noise>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "table::only", skip_serializing_if = "Option::is_none")]
     color: Option<Color>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "table::only", skip_serializing_if = "Option::is_none")]
     band: Option<Band>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "table::only", skip_serializing_if = "Option::is_none")]
     codec: Option<Codec>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "table::only", skip_serializing_if = "Option::is_none")]
     level: Option<Level>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "table::only", skip_serializing_if = "Option::is_none")]
     clip: Option<Clip>,
 }
 

@@ -14,7 +14,7 @@ const DEFAULT_RT60: Amount = Amount::Range { min: 0.15, max: 0.9 };
 const DEFAULT_DIRECT_RATIO: Amount = Amount::Range { min: -5.0, max: 12.0 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as { rt60 = 0.5 }")]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Reverb {
     probability: f64,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -5,6 +5,7 @@ mod ffmpeg;
 mod formats;
 mod headers;
 mod signal;
+mod simulation;
 #[path = "../../../../tests/support/skip.rs"]
 mod skip;
 

@@ -15,7 +15,7 @@ use crate::{Audio, Result};
 const TELEPHONE_RATE: u32 = 8000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as { kinds = [\"mu-law\"] }")]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Codec {
     probability: f64,
     kinds: Vec<Kind>,

@@ -14,7 +14,7 @@ use super::{Effect, InvalidSimulation, Pool, Sounds, Validity};
 use crate::{Audio, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as { snr = 10 }")]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Noise {
     probability: f64,
     snr: Amount,
