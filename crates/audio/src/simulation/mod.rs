@@ -172,6 +172,11 @@ impl Simulation {
         self.noise.as_ref().is_some_and(Noise::needs_babble)
     }
 
+    /// Whether it may shorten a recording.
+    pub fn crops(&self) -> bool {
+        self.crop.is_some()
+    }
+
     /// The duration that no result exceeds by more than half a sample, if every recording is cropped.
     pub fn longest_seconds(&self) -> Option<f64> {
         self.crop.as_ref()?.longest_seconds()

@@ -8,8 +8,8 @@ pub(crate) mod export;
 pub(crate) mod info;
 mod inputs;
 pub(crate) mod metrics;
-pub(crate) mod reliability;
- mod speakers;
+mod reliability;
+pub(crate) mod speakers;
 
 use std::io::Write;
 

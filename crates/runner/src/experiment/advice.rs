@@ -45,7 +45,7 @@ fn on_ignored_vad_scp(plan: &VariantPlan, recipe: &Recipe) -> Option<Problem> {
 }
 
 fn on_calibration(plan: &VariantPlan) -> Option<Problem> {
-    let speakers = plan.systems.iter().find(|system| system.calibration.is_some())?.calibration_speakers;
+    let speakers = plan.systems.iter().find_map(|system| system.calibration.as_ref())?.speakers;
     let remedy = match plan.data.dev {
         Some(_) => "add speakers to dev/",
         None => "add training speakers or a dev/ folder, or raise `calibration.folds`",
@@ -75,6 +75,7 @@ pub(super) fn on_ignored_keys<'a>(
     for (variant, plan) in variants {
         let facts = CorpusFacts {
             has_dev: plan.data.dev.is_some(),
+            has_dev_trials: plan.data.corpus.all_dev_trials().any(|list| list.targets.is_some()),
             has_enroll: plan.data.enroll.is_some(),
             has_vad_scp: plan.data.datasets().any(|dataset| dataset.has_vad_scp()),
         };

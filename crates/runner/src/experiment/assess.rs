@@ -4,19 +4,17 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 use ivlab_corpus::Trials;
 use ivlab_eval::identification::Tally;
-use ivlab_eval::results::{BASE, HeldOut, IdentificationResult, Results};
+use ivlab_eval::results::{BASE, IdentificationResult, Results};
 use ivlab_eval::{Evaluator, Measurement};
 use ivlab_math::parallel::blocks;
-use ivlab_scoring::Calibration;
-use ivlab_system::internal::final_scores;
 
 use super::conditions;
-use super::inspection::Inspection;
+use super::held_out::HeldOutFigures;
 use super::outputs::OutputFolder;
-use crate::cache::{Output, Payload};
-use crate::graph::{Gallery, SystemPlan, VariantPlan};
+use crate::cache::Payload;
+use crate::graph::{CalibrationPlan, Gallery, SystemPlan, TestList, VariantPlan};
 use crate::recipe::{Recipe, Variant};
-use crate::stages::{ScoreReader, TrialSet, Workspace};
+use crate::stages::{ScoredTrials, TrialSet, Workspace};
 
 /// About this many scores are read and calibrated at once.
 const SCORES_PER_READ: usize = 1 << 16;
@@ -24,6 +22,8 @@ const SCORES_PER_READ: usize = 1 << 16;
 /// One of the base variant's systems on one list, kept for the others to be compared with.
 struct Reference {
     trials: Payload<TrialSet>,
+    /// The names of the simulations on the two sides.
+    condition: [Option<String>; 2],
     system: String,
     is_primary: bool,
     measurement: Measurement,
@@ -31,13 +31,12 @@ struct Reference {
 
 pub(super) struct Assessor<'a> {
     workspace: &'a Workspace,
-    inspection: &'a Inspection,
     references: Vec<Reference>,
 }
 
 impl<'a> Assessor<'a> {
-    pub(super) fn new(workspace: &'a Workspace, inspection: &'a Inspection) -> Self {
-        Self { workspace, inspection, references: Vec::new() }
+    pub(super) fn new(workspace: &'a Workspace) -> Self {
+        Self { workspace, references: Vec::new() }
     }
 
     /// The base variant must come first.
@@ -49,14 +48,14 @@ impl<'a> Assessor<'a> {
         results: &mut Results,
     ) -> Result<()> {
         let recipe = &variant.recipe;
-        let held_out = plan.systems.iter().map(|system| self.held_out(system, plan, recipe));
-        let held_out = held_out.collect::<Result<Vec<_>>>()?;
-        for (list, (planned, trials)) in plan.data.trial_lists().enumerate() {
+        let mut held_out = HeldOutFigures::new(self.workspace, plan, recipe);
+        for (list, planned) in plan.data.trials.iter().enumerate() {
             let measurements = self.write_and_measure(variant, plan, list, folder)?;
             if variant.name == BASE {
                 for (system, measurement) in plan.systems.iter().zip(&measurements) {
                     self.references.push(Reference {
-                        trials: planned.set.clone(),
+                        trials: planned.trials.set.clone(),
+                        condition: [planned.enroll.clone(), planned.test.clone()],
                         system: system.name.clone(),
                         is_primary: system.name == recipe.primary,
                         measurement: measurement.clone(),
@@ -65,11 +64,11 @@ impl<'a> Assessor<'a> {
             }
             for (number, measurement) in measurements.iter().enumerate() {
                 let system = &plan.systems[number];
-                let reference = self.reference(&variant.name, &system.name, &planned.set);
+                let reference = self.reference(&variant.name, &system.name, planned);
                 let mut result = measurement.result(&variant.name, &system.name);
-                result.trials = trials.name.clone();
+                result.trials = planned.name.clone();
                 result.calibrated = system.calibration.is_some();
-                result.held_out = held_out[number].clone();
+                result.held_out = held_out.of(system, list)?;
                 result.difference = reference.and_then(|reference| measurement.difference_from(reference));
                 results.systems.push(result);
             }
@@ -90,15 +89,17 @@ impl<'a> Assessor<'a> {
         list: usize,
         folder: &mut OutputFolder,
     ) -> Result<Vec<Measurement>> {
-        let trials = &plan.data.corpus.trials[list];
-        let list_name = (plan.data.trials.len() > 1).then_some(trials.name.as_str());
-        let evaluator = self.evaluator(trials, plan, &variant.recipe)?;
+        let planned = &plan.data.trials[list];
+        let trials = &plan.data.corpus.trials[planned.list];
+        let list_name = (plan.data.trials.len() > 1).then_some(planned.name.as_str());
+        let evaluator = self.evaluator(trials, list, plan, &variant.recipe)?;
         let mut measurements = Vec::new();
         for system in &plan.systems {
             // The metrics sort all of a list's scores, so these are held whole.
             let mut scores = Vec::with_capacity(trials.pairs.len());
             let sizes = blocks(trials.pairs.len(), SCORES_PER_READ).map(|block| block.len());
-            self.read_scores(system, &system.scores[list], sizes, |block| scores.extend(block))?;
+            let of_list = &system.lists[list];
+            self.read_scores(system, &of_list.scored, of_list.calibration.as_ref(), sizes, |block| scores.extend(block))?;
 
             let file = folder.scores(&variant.name, &system.name, list_name);
             let (written, measured) = rayon::join(
@@ -116,7 +117,8 @@ impl<'a> Assessor<'a> {
         let sizes = probes.map(|block| block.len() * gallery.speakers);
         let mut truths = gallery.truths.iter();
         let mut tally = Tally::default();
-        self.read_scores(system, &system.gallery_scores, sizes, |block| {
+        let scored = system.gallery.as_ref().context("the gallery was not scored")?;
+        self.read_scores(system, scored, system.calibration.as_ref(), sizes, |block| {
             for (scores, &truth) in block.chunks(gallery.speakers).zip(&mut truths) {
                 tally.add(scores, truth);
             }
@@ -126,8 +128,10 @@ impl<'a> Assessor<'a> {
     }
 
     /// The base's system of the same name or, for the base's own systems and for new ones, its primary system.
-    fn reference(&self, variant: &str, system: &str, trials: &Payload<TrialSet>) -> Option<&Measurement> {
-        let on_these_trials = || self.references.iter().filter(|reference| reference.trials == *trials);
+    fn reference(&self, variant: &str, system: &str, list: &TestList) -> Option<&Measurement> {
+        let condition = [list.enroll.clone(), list.test.clone()];
+        let is_comparable = |reference: &&Reference| reference.trials == list.trials.set && reference.condition == condition;
+        let on_these_trials = || self.references.iter().filter(is_comparable);
         let same_name = on_these_trials().find(|reference| variant != BASE && reference.system == system);
         let primary = on_these_trials().find(|reference| reference.is_primary && reference.system != system);
         same_name.or(primary).map(|reference| &reference.measurement)
@@ -137,26 +141,25 @@ impl<'a> Assessor<'a> {
     fn read_scores(
         &self,
         system: &SystemPlan,
-        members: &[Output],
+        scored: &ScoredTrials,
+        calibration: Option<&CalibrationPlan>,
         sizes: impl Iterator<Item = usize> + Clone,
         mut visit: impl FnMut(Vec<f64>),
     ) -> Result<()> {
-        let calibration = self.workspace.calibration(system.calibration.as_ref())?;
-        let mut reader = ScoreReader::new(self.workspace, members, sizes.clone().sum());
-        for trials in sizes {
-            let table = reader.read(trials)?;
+        let calibrator = self.workspace.calibrator(calibration.map(|plan| &plan.output))?;
+        scored.read(self.workspace, calibrator.as_ref(), sizes, |scores| {
             ensure!(
-                table.is_finite(),
+                scores.iter().all(|score| score.is_finite()),
                 "some trials of `{}` got no score\n  help: run `ivlab check`, and report this if it finds nothing",
                 system.name
             );
-            visit(final_scores(calibration.as_ref(), table));
-        }
-        Ok(())
+            visit(scores);
+            Ok(())
+        })
     }
 
     /// `None` for a list without labels.
-    fn evaluator(&self, trials: &Trials, plan: &VariantPlan, recipe: &Recipe) -> Result<Option<Evaluator>> {
+    fn evaluator(&self, trials: &Trials, list: usize, plan: &VariantPlan, recipe: &Recipe) -> Result<Option<Evaluator>> {
         let Some(targets) = &trials.targets else { return Ok(None) };
         let mut evaluator =
             Evaluator::new(targets.clone(), &recipe.metrics).with_context(|| trials.path.display().to_string())?;
@@ -169,36 +172,19 @@ impl<'a> Assessor<'a> {
             let of_trials = trials.pairs.iter().map(|&[model, test]| [enrolled[model as usize], tested[test as usize]]);
             evaluator = evaluator.with_speakers(of_trials.collect());
         }
+        // Every system's trials are divided alike, by the measures that the primary one found.
+        let test_measures = || {
+            let primary = plan.systems.iter().find(|system| system.name == recipe.primary);
+            primary.context("the primary system was not run")?.lists[list].scored.test[0].measures(self.workspace)
+        };
         for condition in conditions::measurable(&plan.data, recipe) {
-            let division = conditions::divide(condition, trials, plan, recipe, self.inspection)?;
+            let division = conditions::divide(condition, trials, &plan.data, test_measures)?;
             evaluator = evaluator.with_condition(condition.name().to_owned(), division.labels, division.of_trial);
         }
         for factor in conditions::partition_factors(recipe) {
-            let division = conditions::divide(factor, trials, plan, recipe, self.inspection)?;
+            let division = conditions::divide(factor, trials, &plan.data, test_measures)?;
             evaluator = evaluator.with_partitions(factor.name().to_owned(), &division.labels, &division.of_trial);
         }
         Ok(Some(evaluator))
-    }
-
-    /// Figures on the calibration trials, for a system that is calibrated or is part of a fusion.
-    fn held_out(&self, system: &SystemPlan, plan: &VariantPlan, recipe: &Recipe) -> Result<Option<HeldOut>> {
-        let measure = |scores: Vec<f64>, targets: Vec<bool>| {
-            let measurement = Evaluator::new(targets, &recipe.metrics)?.measure(&scores)?;
-            Ok(Some(HeldOut::from(&measurement.result(BASE, &system.name))))
-        };
-        if let Some(output) = &system.calibration {
-            let held_out = self.workspace.held_out_scores(output)?;
-            let calibration: Calibration = self.workspace.model(output)?;
-            return measure(final_scores(Some(&calibration), held_out.scores), held_out.targets);
-        }
-        for fusion in &plan.systems {
-            if let Some(output) = &fusion.calibration
-                && let Some(column) = fusion.members.iter().position(|member| member.name == system.name)
-            {
-                let held_out = self.workspace.held_out_scores(output)?;
-                return measure(held_out.scores.iter_rows().map(|trial| trial[column]).collect(), held_out.targets);
-            }
-        }
-        Ok(None)
     }
 }

@@ -1,18 +1,16 @@
-//! Dividing trials by gender, duration, or any table of the test folder.
+//! Dividing trials by gender, a measure of the test recording, or any table of the test folder.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
-use ivlab_corpus::{DataFolder, Input, Problem, Severity, Trials};
+use ivlab_corpus::{DataFolder, Problem, Severity, Trials};
+use ivlab_system::{Measure, Measures};
 
-use super::inspection::Inspection;
-use crate::graph::{Data, Role, VariantPlan};
-use crate::recipe::{AtKey, Condition, Invalid, Recipe};
+use crate::graph::Data;
+use crate::recipe::{AtKey, CONDITION_NAMES, Condition, Invalid, Recipe};
 
-/// Upper edges of the bins of test speech, in seconds.
-const DURATION_EDGES: [f64; 5] = [2.0, 5.0, 10.0, 20.0, 60.0];
 const MOST_LABELS: usize = 200;
 
 fn values(folder: &DataFolder, table: &str) -> Result<Vec<Option<String>>> {
@@ -54,8 +52,7 @@ pub(super) fn check(data: &Data, recipe: &Recipe) -> Result<(), Invalid> {
     }
     let key = ["metrics", "partitions"];
     for name in &recipe.metrics.partitions {
-        let help = "use `gender`, `duration`, or a table's name such as `utt2lang`";
-        let factor = Condition::parse(name).with_context(|| format!("`{name}` is not a condition\n  help: {help}"));
+        let factor = Condition::parse(name).with_context(|| format!("`{name}` is not a condition\n  help: {CONDITION_NAMES}"));
         let factor = factor.at(&key)?;
         check_condition(factor, data, recipe, &key)?;
         check_every_trial_has_value(factor, data).at(&key)?;
@@ -64,11 +61,10 @@ pub(super) fn check(data: &Data, recipe: &Recipe) -> Result<(), Invalid> {
 }
 
 fn check_condition(condition: Condition<'_>, data: &Data, recipe: &Recipe, key: &[&str]) -> Result<(), Invalid> {
-    let Some(table) = condition.table() else {
-        let unknown = "embeddings have no duration\n  \
-                       help: remove `duration`, or bin the durations in a `utt2*` table of your own";
-        return Invalid::unless(recipe.data.input != Input::Embeddings, key, unknown);
-    };
+    if let Condition::Measured(measure) = condition {
+        return recipe.check_measurable(measure, &recipe.systems[&recipe.primary], key);
+    }
+    let Some(table) = condition.table() else { return Ok(()) };
     let labels: HashSet<_> = values(&data.test.folder, table).at(key)?.into_iter().collect();
     let too_many = format!(
         "`{}` has {} different values, and the limit is {MOST_LABELS}\n  help: group them in a coarser table",
@@ -129,13 +125,12 @@ struct RecordingLabels {
 pub(super) fn divide(
     condition: Condition<'_>,
     trials: &Trials,
-    plan: &VariantPlan,
-    recipe: &Recipe,
-    inspection: &Inspection,
+    data: &Data,
+    test_measures: impl FnOnce() -> Result<Vec<Measures>>,
 ) -> Result<Division> {
-    let RecordingLabels { mut labels, tested, enrolled } = match condition.table() {
-        Some(table) => labels_from_table(&plan.data, table, condition.is_of_speaker())?,
-        None => labels_from_durations(plan, recipe, inspection)?,
+    let RecordingLabels { mut labels, tested, enrolled } = match condition {
+        Condition::Measured(measure) => labels_from_measures(measure, &test_measures()?),
+        _ => labels_from_table(data, condition.table().unwrap_or_default(), condition.is_of_speaker())?,
     };
     let (mixed, _) = labels.insert_full("mixed".into());
     let label_of = |&[model, test]: &[u32; 2]| {
@@ -150,8 +145,8 @@ pub(super) fn divide(
         is_used[label_of(pair)] = true;
     }
     let mut used: Vec<usize> = (0..labels.len()).filter(|&label| is_used[label]).collect();
-    // The bins of duration are in order already.
-    if condition != Condition::Duration {
+    // The bins of a measure are in order already.
+    if condition.table().is_some() {
         used.sort_by_key(|&label| &labels[label]);
     }
     let mut places = vec![0; labels.len()];
@@ -174,22 +169,35 @@ fn labels_from_table(data: &Data, table: &str, is_of_speaker: bool) -> Result<Re
     Ok(RecordingLabels { labels, tested, enrolled })
 }
 
-fn labels_from_durations(plan: &VariantPlan, recipe: &Recipe, inspection: &Inspection) -> Result<RecordingLabels> {
+fn labels_from_measures(measure: Measure, recordings: &[Measures]) -> RecordingLabels {
+    let values: Vec<Option<f64>> = recordings.iter().map(|recording| recording.get(measure)).collect();
+    let (edges, unit, scale) = match measure {
+        Measure::Duration => (vec![2.0, 5.0, 10.0, 20.0, 60.0], " s", 1.0),
+        Measure::Snr => (vec![0.0, 10.0, 20.0, 30.0], " dB", 1.0),
+        Measure::Bandwidth => (vec![3000.0, 4500.0, 6500.0], " Hz", 1.0),
+        Measure::Clipping => (vec![0.1, 1.0, 10.0], "%", 100.0),
+        _ => (quartiles(&values), "", 1.0),
+    };
+    let can_be_negative = !matches!(measure, Measure::Duration | Measure::Bandwidth | Measure::Clipping);
     let mut labels = IndexSet::new();
-    let mut start = 0.0;
-    for end in DURATION_EDGES {
-        labels.insert(format!("{start} to {end} s"));
-        start = end;
+    labels.insert(if can_be_negative { format!("up to {}{unit}", edges[0]) } else { format!("0 to {}{unit}", edges[0]) });
+    for bin in edges.windows(2) {
+        labels.insert(format!("{} to {}{unit}", bin[0], bin[1]));
     }
-    labels.insert(format!("over {start} s"));
+    labels.insert(format!("over {}{unit}", edges[edges.len() - 1]));
+    let (unknown, _) = labels.insert_full("unknown".into());
 
-    let reading = plan.readings.iter().find(|reading| reading.dataset.role == Role::Test);
-    let reading = reading.context("the test recordings were not read")?;
-    let longest = recipe.data.test_seconds.unwrap_or(f64::INFINITY);
-    let mut tested = Vec::new();
-    for audit in inspection.audited(reading).audits {
-        let seconds = (f64::from(audit.voiced_frames) / reading.features.frames_per_second()).min(longest);
-        tested.push(DURATION_EDGES.partition_point(|&edge| edge < seconds));
-    }
-    Ok(RecordingLabels { labels, tested, enrolled: None })
+    let bin_of = |value: f64| edges.partition_point(|&edge| edge < scale * value);
+    let tested = values.into_iter().map(|value| value.map_or(unknown, bin_of)).collect();
+    RecordingLabels { labels, tested, enrolled: None }
+}
+
+/// The edges for a measure that has no usual scale, in whole numbers.
+fn quartiles(values: &[Option<f64>]) -> Vec<f64> {
+    let mut sorted: Vec<f64> = values.iter().flatten().copied().collect();
+    sorted.sort_unstable_by(f64::total_cmp);
+    let quartile = |number: usize| sorted.get(number * sorted.len() / 4).map_or(0.0, |value| value.round());
+    let mut edges = vec![quartile(1), quartile(2), quartile(3)];
+    edges.dedup();
+    edges
 }

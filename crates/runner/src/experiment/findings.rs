@@ -1,6 +1,6 @@
 //! What is wrong with recordings, in words for users.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use ivlab_corpus::{Problem, Severity};
 use ivlab_eval::results::Skipped;
@@ -34,7 +34,7 @@ impl<'a> Audited<'a> {
 
     /// Such as "3 of 100 recordings of test".
     pub(super) fn some(&self, count: usize) -> String {
-        format!("{count} of {} recordings of {}", self.audits.len(), self.role())
+        format!("{count} of {} recordings of {}", self.audits.len(), self.reading.dataset.name())
     }
 }
 
@@ -85,6 +85,22 @@ impl Findings {
         }
     }
 
+    /// A copy that cannot be made though its original can be read, as when a noise file is damaged.
+    pub(super) fn check_copies(&mut self, dataset: Audited<'_>) {
+        let mut count = 0;
+        let mut reasons = BTreeSet::new();
+        for (_, audit) in dataset.rows().filter(|(item, _)| !item.perturbation.is_original()) {
+            if let Some(Fault::Unreadable(reason)) = &audit.fault {
+                count += 1;
+                reasons.insert(reason.replace('\n', "\n  "));
+            }
+        }
+        if count > 0 {
+            let what = format!("{} are copies that cannot be made", dataset.some(count));
+            self.report(Severity::Error, &what, reasons.into_iter().collect(), "mend the sounds that the simulation uses, or remove them");
+        }
+    }
+
     /// Recordings that were read, and are silent, very short or not finite.
     pub(super) fn check_unusable(&mut self, dataset: Audited<'_>, rows_in_trials: &HashSet<u32>, policy: Policy) {
         let mut unusable: BTreeMap<(&Fault, bool), Vec<&Item>> = BTreeMap::new();
@@ -109,7 +125,7 @@ impl Findings {
                 let help = format!("mend them if they should count{hint}");
                 self.report(Severity::Warning, &format!("{what}, and are left out"), examples, &help);
                 let ids = items.iter().take(SKIPPED_EXAMPLES).map(|item| item.id.clone()).collect();
-                let recordings = format!("recordings of {}", dataset.role());
+                let recordings = format!("recordings of {}", dataset.reading.dataset.name());
                 self.skipped.push(Skipped::new(recordings, items.len(), fault.describe(), ids));
             }
         }

@@ -11,7 +11,7 @@ use super::findings::{Audited, Findings};
 use crate::cache::Output;
 use crate::executor::Executor;
 use crate::failure::{Failure, extend_distinct};
-use crate::graph::{Data, Reading, Role, VariantPlan};
+use crate::graph::{Data, Dataset, Reading, Role, VariantPlan};
 use crate::recipe::Recipe;
 use crate::stages::{Audit, Workspace};
 
@@ -26,7 +26,7 @@ pub(super) struct Inspection {
 
 impl Inspection {
     /// What reading showed of each row. The variant must have been inspected.
-    pub(super) fn audited<'a>(&'a self, reading: &'a Reading) -> Audited<'a> {
+    fn audited<'a>(&'a self, reading: &'a Reading) -> Audited<'a> {
         Audited { reading, audits: &self.audits[&reading.output] }
     }
 
@@ -55,20 +55,26 @@ impl Inspection {
     fn find_problems(&self, workspace: &Workspace, plan: &VariantPlan, recipe: &Recipe) -> Result<Findings> {
         let corpus = &plan.data.corpus;
         let mut findings = Findings::default();
-        for trials in corpus.trials.iter().chain(&corpus.dev_trials).filter(|trials| trials.skipped > 0) {
+        for trials in corpus.trials.iter().chain(corpus.all_dev_trials()).filter(|trials| trials.skipped > 0) {
             let what = format!("trials of {}", trials.path.display());
             let reason = "they name unknown utterances or speakers";
             findings.skipped.push(Skipped::new(what, trials.skipped, reason, Vec::new()));
         }
         for reading in &plan.readings {
             let dataset = self.audited(reading);
-            let needed = rows_in_trials(workspace, &plan.data, reading.dataset.role)?;
+            let needed = rows_in_trials(workspace, &plan.data, &reading.dataset)?;
             findings.check_unreadable(dataset, corpus.has_errors());
             findings.check_unusable(dataset, &needed, recipe.data.unusable_training);
             findings.check_rates(dataset);
             findings.check_warnings(dataset);
         }
-        let datasets: Vec<Audited<'_>> = plan.readings.iter().map(|reading| self.audited(reading)).collect();
+        if Failure::if_errors(&findings.problems).is_ok() && !corpus.has_errors() {
+            for reading in &plan.readings {
+                findings.check_copies(self.audited(reading));
+            }
+        }
+        let recorded = plan.readings.iter().filter(|reading| reading.dataset.recorded.is_none());
+        let datasets: Vec<Audited<'_>> = recorded.map(|reading| self.audited(reading)).collect();
         findings.check_folders_differ(&datasets);
         check_trials(&mut findings, workspace, &plan.data, &datasets)?;
         Ok(findings)
@@ -78,10 +84,10 @@ impl Inspection {
 /// Looks for shared audio in the target trials of every list that is scored.
 fn check_trials(findings: &mut Findings, workspace: &Workspace, data: &Data, datasets: &[Audited<'_>]) -> Result<()> {
     let first_with = |role: Role| datasets.iter().copied().find(|dataset| dataset.role() == role);
-    if let Some(trials) = &data.corpus.dev_trials
-        && let Some(dev) = first_with(Role::Dev)
-    {
-        check_list(findings, trials, dev, dev);
+    if let Some(dev) = first_with(Role::Dev) {
+        for trials in data.corpus.all_dev_trials() {
+            check_list(findings, trials, dev, dev);
+        }
     }
     let Some(enroll) = first_with(data.enrollment().role) else { return Ok(()) };
     let Some(test) = first_with(Role::Test) else { return Ok(()) };
@@ -106,10 +112,11 @@ fn check_list(findings: &mut Findings, trials: &Trials, enroll: Audited<'_>, tes
 }
 
 /// The rows of one dataset that the users' trials need.
-fn rows_in_trials(workspace: &Workspace, data: &Data, role: Role) -> Result<HashSet<u32>> {
+fn rows_in_trials(workspace: &Workspace, data: &Data, dataset: &Dataset) -> Result<HashSet<u32>> {
+    let role = dataset.role;
     // Test rows are inserted one by one, because `extend` would reserve room for every trial.
     let mut rows = HashSet::new();
-    for trials in data.trials.iter().chain(data.gallery.as_ref().map(|gallery| &gallery.trials)) {
+    for trials in data.trials.iter().map(|planned| &planned.trials).chain(data.gallery.as_ref().map(|gallery| &gallery.trials)) {
         let set = workspace.payloads.get(&trials.set)?;
         if role == Role::Test {
             for row in set.test_rows() {
@@ -120,9 +127,10 @@ fn rows_in_trials(workspace: &Workspace, data: &Data, role: Role) -> Result<Hash
             rows.extend(set.speakers().iter().flatten());
         }
     }
-    if let Some(trials) = &data.corpus.dev_trials
-        && role == Role::Dev
-    {
+    if role != Role::Dev || dataset.recorded.is_some() {
+        return Ok(rows);
+    }
+    for trials in data.corpus.all_dev_trials() {
         for &pair in trials.pairs.iter() {
             rows.insert(Trial::from(pair).test);
         }

@@ -4,6 +4,7 @@ mod advice;
 mod assess;
 mod conditions;
 mod findings;
+mod held_out;
 mod inspection;
 mod layout;
 mod leakage;
@@ -117,7 +118,7 @@ impl<'a> Experiment<'a> {
         variants.require_one()?;
         results.stages = stage_results(&executor);
         workspace.repairs.require_none()?;
-        self.conclude(&workspace, &inspection, &variants, results, destination)
+        self.conclude(&workspace, &variants, results, destination)
     }
 
     /// Everything that is wrong with the data or with the settings for it. It reads every recording, through the
@@ -185,7 +186,6 @@ impl<'a> Experiment<'a> {
     fn conclude(
         &self,
         workspace: &Workspace,
-        inspection: &Inspection,
         variants: &Variants<'_>,
         mut results: Results,
         destination: Destination,
@@ -193,10 +193,11 @@ impl<'a> Experiment<'a> {
         let primary = &self.study.base().primary;
         results.primary = primary.clone();
         results.synthetic = self.data.is_none();
+        results.report = self.study.base().report.clone();
         results.recipe = self.study.resolved()?;
 
         let mut folder = OutputFolder::begin(variants, destination)?;
-        let mut assessor = Assessor::new(workspace, inspection);
+        let mut assessor = Assessor::new(workspace);
         track(self.observer, "metrics", variants.0.len(), |step| {
             for planned in &variants.0 {
                 results.variants.push(variant_result(planned)?);

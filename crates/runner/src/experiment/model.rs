@@ -23,7 +23,7 @@ pub(super) fn gather(workspace: &Workspace, system: &SystemPlan) -> Result<Model
     }
     // A back end's key depends on every stage before it.
     let backends: Vec<&Output> = system.members.iter().map(|member| &member.backend).collect();
-    let fingerprint = digest(&(backends, &system.calibration));
-    let calibration = workspace.calibration(system.calibration.as_ref())?;
-    Model::new(&system.name, fingerprint, front_ends, members, calibration)
+    let calibration = system.calibration.as_ref().map(|plan| &plan.output);
+    let fingerprint = digest(&(backends, calibration));
+    Model::new(&system.name, fingerprint, front_ends, members, workspace.calibrator(calibration)?)
 }

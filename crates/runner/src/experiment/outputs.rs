@@ -148,8 +148,8 @@ impl ScoreNames {
                 BASE => "scores".to_owned(),
                 other => distinct(format!("scores/{}", safe_name(other)), ""),
             };
-            for (_, trials) in plan.data.trial_lists() {
-                let list = (plan.data.trials.len() > 1).then_some(trials.name.as_str());
+            for planned in &plan.data.trials {
+                let list = (plan.data.trials.len() > 1).then_some(planned.name.as_str());
                 let suffix = list.map(|list| format!(".{}", safe_name(list))).unwrap_or_default();
                 for system in &plan.systems {
                     let name = distinct(format!("{folder}/{}{suffix}", safe_name(&system.name)), ".txt");

@@ -1,20 +1,24 @@
 //! Corpora as the graph needs them: loaded, hashed and listed once, however many variants use them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use indexmap::IndexMap;
+use ivlab_audio::simulation::Simulation;
 use ivlab_audio::{Channel, ReadOptions};
 use ivlab_corpus::{Corpus, DataFolder, Input, Options, Problem, Source, Trials, demo};
 use ivlab_system::internal::{Content, SourceReader};
 
 use super::dataset::{Dataset, Role};
-use super::protocol::{Gallery, TrialPlan};
+use super::protocol::{Gallery, TestList};
+use super::sounds;
 use crate::cache::digest;
 use crate::failure::{Failure, extend_distinct};
 use crate::progress::{Observer, track};
-use crate::recipe::{Augment, Goal, Identification, Policy, Recipe};
-use crate::stages::Workspace;
+use crate::recipe::{Augment, Goal, Identification, Policy, Recipe, TrialCondition};
+use crate::stages::{Simulator, Workspace};
 
 /// Raise it when the demo's voices change.
 const VOICES_REVISION: u32 = 1;
@@ -29,9 +33,13 @@ pub(crate) struct Data {
     pub adaptation: Option<Arc<Dataset>>,
     /// The number of values in an imported frame or embedding.
     pub imported_dim: Option<usize>,
-    /// One for each of the corpus's trial lists, or none if the recipe does not ask for verification.
-    pub trials: Vec<TrialPlan>,
+    /// One for each trial list and test condition, or none if the recipe does not ask for verification.
+    pub trials: Vec<TestList>,
     pub gallery: Option<Gallery>,
+    /// The simulations that the recipe uses.
+    pub simulators: BTreeMap<String, Simulator>,
+    /// The copies of whole datasets that trials need.
+    simulated: Vec<Arc<Dataset>>,
 }
 
 impl Data {
@@ -45,12 +53,40 @@ impl Data {
     }
 
     /// The lists that are scored.
-    pub(crate) fn trial_lists(&self) -> impl Iterator<Item = (&TrialPlan, &Trials)> {
-        self.trials.iter().zip(&self.corpus.trials)
+    pub(crate) fn trial_lists(&self) -> impl Iterator<Item = (&TestList, &Trials)> {
+        self.trials.iter().map(|planned| (planned, &self.corpus.trials[planned.list]))
+    }
+
+    /// A dataset that has every utterance of `recorded` under `simulation`. For training data that may be the same one.
+    pub(super) fn under<'d>(&'d self, recorded: &'d Arc<Dataset>, simulation: Option<&str>) -> &'d Arc<Dataset> {
+        let Some(name) = simulation else { return recorded };
+        let copy = self.simulated.iter().find(|copy| copy.role == recorded.role && copy.simulations.contains(name));
+        copy.unwrap_or(recorded)
+    }
+
+    /// Lists the copies that test and calibration conditions need, unless training has them already.
+    fn simulate(&mut self, workspace: &Workspace, recipe: &Recipe) {
+        let mut wanted = Vec::new();
+        for condition in TrialCondition::all(&recipe.data.test_conditions) {
+            wanted.push((self.enrollment().clone(), condition.enroll));
+            wanted.push((self.test.clone(), condition.test));
+        }
+        let held_out = self.dev.as_ref().unwrap_or(&self.train);
+        for condition in TrialCondition::all(&recipe.calibration.conditions) {
+            wanted.extend(condition.simulations().map(|name| (held_out.clone(), Some(name))));
+        }
+        for (recorded, simulation) in wanted {
+            let is_whole = self.under(&recorded, simulation).rows_under(simulation).len() == recorded.folder.utterances.len();
+            if let Some(name) = simulation
+                && !is_whole
+            {
+                self.simulated.push(recorded.simulated(workspace, name));
+            }
+        }
     }
 
     pub(super) fn listed_trials(&self) -> usize {
-        self.corpus.trials.iter().chain(&self.corpus.dev_trials).map(|list| list.pairs.len()).sum()
+        self.corpus.trials.iter().chain(self.corpus.all_dev_trials()).map(|list| list.pairs.len()).sum()
     }
 
     /// Names the corpus by its ids and trials, and so survives a change of place or of audio format.
@@ -71,8 +107,11 @@ struct DataSettings {
     channel: Option<Channel>,
     use_vad_scp: bool,
     augment: Augment,
+    simulations: IndexMap<String, Simulation>,
+    test_conditions: Vec<String>,
+    calibration_conditions: Option<Vec<String>>,
     identification: Option<Identification>,
-    /// Present if it decides which recordings are copied.
+    /// Present if it decides which recordings are copied, or how.
     seed: Option<u64>,
 }
 
@@ -105,8 +144,11 @@ impl<'a> CorpusLoader<'a> {
             channel: recipe.data.channel,
             use_vad_scp: recipe.data.use_vad_scp,
             augment: recipe.augment.clone(),
+            simulations: recipe.simulations.clone(),
+            test_conditions: recipe.data.test_conditions.clone(),
+            calibration_conditions: recipe.calibrates().then(|| recipe.calibration.conditions.clone()),
             identification: recipe.tasks.contains(&Goal::Identification).then(|| recipe.identification.clone()),
-            seed: (recipe.augment.fraction < 1.0).then_some(recipe.seed),
+            seed: (recipe.augment.fraction < 1.0 || !recipe.simulations.is_empty()).then_some(recipe.seed),
         };
         if let Some((_, data)) = self.loaded.iter().find(|(known, _)| *known == settings) {
             return data.clone();
@@ -164,9 +206,12 @@ impl<'a> CorpusLoader<'a> {
         let imported_dim = (input != Input::Audio).then(|| imported_dim(&train.folder, input)).transpose()?;
         let mut trials = Vec::new();
         if recipe.tasks.contains(&Goal::Verification) {
-            trials.extend(corpus.trials.iter().map(|list| TrialPlan::new(self.workspace, list)));
+            trials = TestList::all(self.workspace, &corpus.trials, recipe);
         }
-        Ok(Data { corpus, train, test, enroll, dev, adaptation, imported_dim, trials, gallery: None })
+        let simulators = sounds::simulators(self.workspace, recipe, &self.corpus_folder(recipe)?, &train)?;
+        let mut data = Data { corpus, train, test, enroll, dev, adaptation, imported_dim, trials, gallery: None, simulators, simulated: Vec::new() };
+        data.simulate(self.workspace, recipe);
+        Ok(data)
     }
 
     fn corpus_folder(&self, recipe: &Recipe) -> Result<PathBuf> {

@@ -8,7 +8,7 @@ use ivlab_system::internal::{ADAPTED_BYTES_PER_ROUND, COHORT_SCORES_PER_ROUND, T
 use super::dataset::Dataset;
 use super::lengths::{Lengths, RecordingLength};
 use crate::recipe::FrontEnd;
-use crate::stages::BATCH_ROWS;
+use crate::stages::{BATCH_ROWS, KEPT_SOUND_BYTES};
 
 /// The program, its threads' buffers, and HDF5.
 const BASE_BYTES: f64 = 60e6;
@@ -72,9 +72,11 @@ impl Cost {
         Self { blocks, ..self }
     }
 
-    /// Fitting a calibration to so many scores.
-    pub(super) fn calibration(scores: usize) -> Self {
-        Self { fixed: 48.0 * scores as f64, blocks: Vec::new(), disk: 12.0 * scores as f64 }
+    /// Fitting a calibration to so many trials, each with so many scores and quality measures.
+    pub(super) fn calibration(trials: usize, values: usize) -> Self {
+        let trials = trials as f64;
+        let values = values as f64;
+        Self { fixed: trials * (24.0 * values + 80.0), blocks: Vec::new(), disk: trials * (8.0 * values + 17.0) }
     }
 
     /// Measuring one system on one list: its scores, their order and each trial's speakers, and the same by condition.
@@ -124,7 +126,7 @@ pub(super) struct Sizes<'a> {
 
 impl<'a> Sizes<'a> {
     pub(super) fn new(dataset: &'a Dataset, front_end: &FrontEnd, static_dim: usize) -> Self {
-        let FrontEnd { features, ubm, ivector } = front_end;
+        let FrontEnd { features, ubm, ivector, .. } = front_end;
         let rate = features.frames_per_second();
         let dim = features.dim(static_dim);
         Self {
@@ -195,11 +197,12 @@ impl<'a> Sizes<'a> {
         self.utterances.min(BATCH_ROWS as f64) * (2.0 * self.statistics_bytes() + 4.0 * self.triangle)
     }
 
-    pub(super) fn features(&self) -> Cost {
+    pub(super) fn features(&self, simulates: bool) -> Cost {
+        let sounds = if simulates { KEPT_SOUND_BYTES as f64 } else { 0.0 };
         let recordings = self.lengths.largest_recordings.iter();
         let mut blocks: Vec<f64> = recordings.map(|recording| self.recording_bytes(recording)).collect();
         blocks.sort_by(|a, b| b.total_cmp(a));
-        self.cost(10e6, blocks, self.frames * (4.0 * self.static_dim + 1.0))
+        self.cost(10e6 + sounds, blocks, self.frames * (4.0 * self.static_dim + 1.0))
     }
 
     pub(super) fn import(&self) -> Cost {

@@ -1,5 +1,6 @@
 //! One data folder as the stages see it: its rows, and a digest of their content.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -74,6 +75,10 @@ pub(crate) struct Dataset {
     pub origins: Vec<Origin>,
     /// Whether its `vad.scp` takes the place of the recipe's VAD.
     pub uses_vad_scp: bool,
+    /// The simulations that its rows have.
+    pub simulations: BTreeSet<String>,
+    /// The dataset as it was recorded, if this is its copy under one simulation.
+    pub recorded: Option<Arc<Self>>,
     pub(super) lengths: Lengths,
 }
 
@@ -121,9 +126,44 @@ impl Dataset {
             payload: workspace.payloads.add_as(digest(hasher.finalize().as_bytes()), listing.clone()),
             origins,
             uses_vad_scp: vad_locations.is_some(),
+            simulations: listing.items.iter().filter_map(|item| item.perturbation.simulation()).map(str::to_owned).collect(),
+            recorded: None,
             lengths: Lengths::new(&listing, &files),
             listing,
         }))
+    }
+
+    /// Every utterance under one simulation, and nothing else. So an utterance's row is its place in the folder.
+    pub(super) fn simulated(self: &Arc<Self>, workspace: &Workspace, simulation: &str) -> Arc<Self> {
+        let perturbation = Perturbation::NONE.with_simulation(simulation);
+        let copy = |item: &Item| Item { id: perturbation.copy_id(&item.id), perturbation: perturbation.clone(), ..item.clone() };
+        let originals = self.listing.items.iter().filter(|item| item.perturbation.is_original());
+        let listing = Arc::new(Listing { items: originals.map(copy).collect() });
+        Arc::new(Self {
+            role: self.role,
+            folder: self.folder.clone(),
+            payload: workspace.payloads.add_as(digest(&(&self.payload, simulation)), listing.clone()),
+            origins: self.origins.clone(),
+            uses_vad_scp: self.uses_vad_scp,
+            simulations: BTreeSet::from([simulation.to_owned()]),
+            recorded: Some(self.clone()),
+            lengths: self.lengths.simulated(listing.items.len() as f64 / self.listing.items.len() as f64),
+            listing,
+        })
+    }
+
+    /// The rows that have a speaker's own voice under `simulation`, or as it was recorded.
+    pub(super) fn rows_under(&self, simulation: Option<&str>) -> Vec<u32> {
+        let wanted = simulation.map_or(Perturbation::NONE, |name| Perturbation::NONE.with_simulation(name));
+        self.all_rows().into_iter().filter(|&row| self.listing.items[row as usize].perturbation == wanted).collect()
+    }
+
+    /// For the labels of stages, such as `test` or `test telephone`.
+    pub(crate) fn name(&self) -> String {
+        match self.simulations.first() {
+            Some(simulation) if self.recorded.is_some() => format!("{} {simulation}", self.role),
+            _ => self.role.to_string(),
+        }
     }
 
     pub(crate) fn has_vad_scp(&self) -> bool {
@@ -137,17 +177,24 @@ impl Dataset {
 
 /// The original comes first. Only training recordings are copied.
 fn perturbations(utterance: &Utterance, role: Role, recipe: &Recipe) -> Vec<Perturbation> {
-    let mut chosen = vec![Perturbation::NONE];
     if role != Role::Train {
-        return chosen;
+        return vec![Perturbation::NONE];
     }
     let augment = &recipe.augment;
-    for &speed in &augment.speeds {
-        let perturbation = Perturbation::speed(speed);
-        let is_copied = augment.fraction >= 1.0
-            || random::stream(recipe.seed, &format!("speed {speed} {}", utterance.id)).random_bool(augment.fraction);
-        if is_copied && !perturbation.is_original() {
-            chosen.push(perturbation);
+    let is_drawn = |share: f64, copy: String| {
+        share >= 1.0 || random::stream(recipe.seed, &format!("{copy} {}", utterance.id)).random_bool(share)
+    };
+    let other_speeds = augment.speeds.iter().copied().filter(|&speed| speed != 1.0);
+    let mut chosen = Vec::new();
+    for speed in std::iter::once(1.0).chain(other_speeds) {
+        let share = if speed == 1.0 { 1.0 } else { augment.fraction };
+        if is_drawn(share, format!("speed {speed}")) {
+            chosen.push(Perturbation::speed(speed));
+        }
+        for name in &augment.simulations {
+            if is_drawn(share * augment.simulation_fraction, format!("speed {speed} {name}")) {
+                chosen.push(Perturbation::speed(speed).with_simulation(name));
+            }
         }
     }
     chosen

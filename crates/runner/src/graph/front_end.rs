@@ -10,12 +10,12 @@ use ivlab_system::internal::{EmbedderKind, EmbedderOptions, TrainedModel};
 
 use super::builder::Builder;
 use super::cost::Sizes;
-use super::dataset::Dataset;
+use super::dataset::{Dataset, Role};
 use super::plans::{FrontEndPlan, Reading};
 use super::protocol::TrainingSet;
 use crate::cache::{Output, Payload};
 use crate::recipe::{self, AtKey, Data, Invalid, System};
-use crate::stages::{EmbedderPlan, Embeddings, Extract, Features, Frames, Import, Scatter, Stats, Tv, Ubm};
+use crate::stages::{EmbedderPlan, Embeddings, Extract, Features, Frames, Import, Scatter, Simulator, Stats, Tv, Ubm};
 
 /// A front end before anything is trained.
 pub(super) struct UntrainedFrontEnd {
@@ -76,7 +76,7 @@ impl Selection {
 impl Builder<'_> {
     pub(super) fn select(&self, dataset: &Arc<Dataset>, rows: Vec<u32>) -> Selection {
         let rows = self.workspace.payloads.add(rows);
-        Selection { dataset: dataset.clone(), rows, seconds: None, name: dataset.role.to_string() }
+        Selection { dataset: dataset.clone(), rows, seconds: None, name: dataset.name() }
     }
 
     pub(super) fn select_all(&self, dataset: &Arc<Dataset>) -> Selection {
@@ -132,10 +132,10 @@ impl Builder<'_> {
 
     pub(super) fn ubm(&mut self, front_end: &TrainedFrontEnd, training: &TrainingSet) -> Output {
         let train = &self.data.train;
-        // Perturbed copies teach the later stages about speakers, and add little to the UBM but time.
-        let originals = self.select(train, training.original_rows());
+        // Further copies teach the later stages about speakers, and add little to the UBM but time.
+        let recordings = self.select(train, training.one_row_each(train));
         let task = Ubm {
-            frames: self.frames(&front_end.untrained, &originals),
+            frames: self.frames(&front_end.untrained, &recordings),
             ubm: front_end.untrained.tables.ubm.clone(),
             seed: self.recipe.seed,
         };
@@ -168,11 +168,15 @@ impl Builder<'_> {
 
     /// The stage that reads a dataset's recordings.
     pub(super) fn reading(&mut self, front_end: &UntrainedFrontEnd, dataset: &Arc<Dataset>) -> Output {
+        // Faults and shared audio are looked for in the recordings themselves.
+        if let Some(recorded) = &dataset.recorded {
+            self.reading(front_end, recorded);
+        }
         let settings = &front_end.settings;
         let recordings = dataset.payload.clone();
         let dim = settings.input_dim;
         let groups = self.recipe.groups.min(dataset.listing.items.len()).max(1);
-        let label = dataset.role.to_string();
+        let label = dataset.name();
         let sizes = front_end.sizes(dataset);
         let output = if settings.input == Input::Embeddings {
             self.add(Import { recordings, dim, groups }, &label, sizes.import())
@@ -183,14 +187,29 @@ impl Builder<'_> {
                 features.vad.enabled = false;
             }
             let Data { channel, decoder, .. } = self.recipe.data;
-            let task = Features { recordings, features, dim, channel, decoder, seed: settings.seed, groups };
-            self.add(task, &label, sizes.features())
+            let simulations = self.simulators(dataset);
+            let cost = sizes.features(!simulations.is_empty());
+            let task = Features { recordings, simulations, features, dim, channel, decoder, seed: settings.seed, groups };
+            self.add(task, &label, cost)
         };
         if !self.readings.iter().any(|known| known.output == output && known.dataset.role == dataset.role) {
             let features = settings.features.clone();
             self.readings.push(Reading { dataset: dataset.clone(), output: output.clone(), features });
         }
         output
+    }
+
+    fn simulators(&self, dataset: &Dataset) -> BTreeMap<String, Simulator> {
+        let mut simulators = BTreeMap::new();
+        for name in &dataset.simulations {
+            let mut simulator = self.data.simulators[name].clone();
+            // Repeats with other seeds must answer the same question.
+            if matches!(dataset.role, Role::Enroll | Role::Test) {
+                simulator.seed = 0;
+            }
+            simulators.insert(name.clone(), simulator);
+        }
+        simulators
     }
 
     fn frames(&mut self, front_end: &UntrainedFrontEnd, selection: &Selection) -> Frames {

@@ -8,6 +8,8 @@ const USUAL_SECONDS: f64 = 10.0;
 const USUAL_RATE: f64 = 16_000.0;
 /// A file whose header ivlab cannot read is taken to be as dense as GSM or AMR, so that its length is not underrated.
 const TELEPHONE_BYTES_PER_SECOND: f64 = 1600.0;
+/// Simulating a condition holds about so many copies of a recording at once.
+const SIMULATION_COPIES: f64 = 5.0;
 /// So many of the longest are kept. With more blocks in memory than that, the last one stands for the rest.
 const KEPT: usize = 64;
 
@@ -21,7 +23,7 @@ pub(super) struct RecordingLength {
     pub decoding_bytes: f64,
     /// The longest row that is a segment of it, in seconds; 0 if no row is.
     pub longest_segment: f64,
-    /// The longest row that is a perturbed copy, in seconds; 0 if no row is.
+    /// The seconds of sound that making its longest perturbed copy holds; 0 if no row is a copy.
     pub longest_copy: f64,
     /// The longest of all its rows, in seconds.
     pub longest_row: f64,
@@ -58,6 +60,19 @@ impl Lengths {
             largest_recordings: recordings.into_iter().take(KEPT).collect(),
         }
     }
+
+    /// The lengths of a simulated copy of so large a share of the rows.
+    pub(super) fn simulated(&self, share: f64) -> Self {
+        let with_copy = |&recording: &RecordingLength| RecordingLength {
+            longest_copy: SIMULATION_COPIES * recording.longest_row,
+            ..recording
+        };
+        Self {
+            seconds: share * self.seconds,
+            longest_rows: self.longest_rows.clone(),
+            largest_recordings: self.largest_recordings.iter().map(with_copy).collect(),
+        }
+    }
 }
 
 impl RecordingLength {
@@ -88,8 +103,9 @@ impl RecordingLength {
             self.longest_segment = self.longest_segment.max(seconds);
         }
         if !item.perturbation.is_original() {
-            seconds = item.perturbation.seconds_after(seconds);
-            self.longest_copy = self.longest_copy.max(seconds);
+            seconds /= item.perturbation.speed_factor();
+            let copies = if item.perturbation.simulation().is_some() { SIMULATION_COPIES } else { 1.0 };
+            self.longest_copy = self.longest_copy.max(copies * seconds);
         }
         self.longest_row = self.longest_row.max(seconds);
         self.all_rows += seconds;

@@ -1,21 +1,24 @@
 //! From a study and a corpus to one graph of stages, in which each distinct stage appears once.
 
 mod builder;
+mod calibration;
 mod commands;
 mod corpora;
 mod cost;
 mod dataset;
 mod front_end;
+mod held_out;
 mod lengths;
 mod nodes;
 mod plans;
 mod protocol;
+mod sounds;
 mod source_files;
 mod systems;
 
 pub(crate) use self::corpora::{CorpusLoader, Data};
-pub(crate) use self::dataset::{Origin, Role};
+pub(crate) use self::dataset::{Dataset, Origin, Role};
 pub(crate) use self::nodes::{Graph, Node, TaskRecord};
-pub(crate) use self::plans::{FrontEndPlan, Reading, SystemPlan, VariantPlan};
-pub(crate) use self::protocol::Gallery;
+pub(crate) use self::plans::{CalibrationPlan, FrontEndPlan, Reading, SystemPlan, VariantPlan};
+pub(crate) use self::protocol::{Gallery, TestList};
 pub(crate) use self::systems::{build_readings, build_variant};

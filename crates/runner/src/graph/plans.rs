@@ -9,7 +9,7 @@ use super::corpora::Data;
 use super::cost::Cost;
 use super::dataset::Dataset;
 use crate::cache::Output;
-use crate::stages::EmbedderPlan;
+use crate::stages::{EmbedderPlan, ScoredTrials};
 
 pub(crate) struct VariantPlan {
     pub data: Arc<Data>,
@@ -27,7 +27,7 @@ impl VariantPlan {
         let mut most = 0;
         for (planned, trials) in data.trial_lists() {
             let conditions = trials.targets.is_some().then_some(conditions);
-            let cost = Cost::metrics(planned.len, conditions, utterances).with_trials(data.listed_trials());
+            let cost = Cost::metrics(planned.trials.len, conditions, utterances).with_trials(data.listed_trials());
             most = most.max(cost.memory(1));
         }
         most
@@ -45,13 +45,27 @@ pub(crate) struct SystemPlan {
     pub name: String,
     /// One, or those of a fusion.
     pub members: Vec<MemberPlan>,
-    pub calibration: Option<Output>,
-    /// How many speakers its calibration is fitted on.
-    pub calibration_speakers: usize,
-    /// For each trial list, each member's scores.
-    pub scores: Vec<Vec<Output>>,
-    /// Each member's scores for identification.
-    pub gallery_scores: Vec<Output>,
+    /// That of its model.
+    pub calibration: Option<CalibrationPlan>,
+    /// One for each of the variant's test lists.
+    pub lists: Vec<ScoredList>,
+    /// The scores for identification.
+    pub gallery: Option<ScoredTrials>,
+}
+
+pub(crate) struct ScoredList {
+    pub scored: ScoredTrials,
+    /// The model's, unless each list has its own.
+    pub calibration: Option<CalibrationPlan>,
+}
+
+#[derive(Clone)]
+pub(crate) struct CalibrationPlan {
+    pub output: Output,
+    /// How many speakers it is fitted on.
+    pub speakers: usize,
+    /// The name of the condition of each of its sets of trials.
+    pub conditions: Vec<String>,
 }
 
 pub(crate) struct MemberPlan {

@@ -1,7 +1,6 @@
-//! Who trains, who is held out, who is enrolled, and who is tried against whom.
+//! Who trains, who is enrolled, and who is tried against whom.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use indexmap::{IndexMap, IndexSet};
@@ -12,12 +11,9 @@ use rand::seq::SliceRandom;
 
 use super::dataset::Dataset;
 use crate::cache::Payload;
-use crate::recipe::{Identification, Recipe};
+use crate::recipe::{CLEAN, Identification, Recipe, TrialCondition};
 use crate::stages::{TrialSet, Workspace};
 
-/// Generated calibration trials in each fold. More add nothing to the fit of a few weights.
-const CALIBRATION_TARGETS: usize = 10_000;
-const CALIBRATION_NONTARGETS: usize = 60_000;
 const MOST_IDENTIFICATION_SCORES: usize = 500_000_000;
 /// The name that the corpus gives `test/trials`.
 const DEFAULT_LIST: &str = "trials";
@@ -30,10 +26,42 @@ pub(crate) struct TrialPlan {
     pub label: Option<String>,
 }
 
-impl TrialPlan {
-    pub(super) fn new(workspace: &Workspace, trials: &Trials) -> Self {
-        let label = (trials.name != DEFAULT_LIST).then(|| trials.name.clone());
-        Self { set: workspace.payloads.add(set_of(trials)), len: trials.pairs.len(), label }
+/// One of the corpus's trial lists, under one condition.
+pub(crate) struct TestList {
+    /// What results and files call it.
+    pub name: String,
+    /// Its place among the corpus's lists.
+    pub list: usize,
+    pub trials: TrialPlan,
+    /// The simulation on each side, if it has one.
+    pub enroll: Option<String>,
+    pub test: Option<String>,
+}
+
+impl TestList {
+    /// Each of the lists under each of the recipe's test conditions.
+    pub(super) fn all(workspace: &Workspace, lists: &[Trials], recipe: &Recipe) -> Vec<Self> {
+        let conditions = &recipe.data.test_conditions;
+        let mut all = Vec::new();
+        for (list, trials) in lists.iter().enumerate() {
+            let set = workspace.payloads.add(set_of(trials));
+            for condition in TrialCondition::all(conditions) {
+                let name = match lists.len() {
+                    _ if conditions.is_empty() => trials.name.clone(),
+                    1 => condition.name.to_owned(),
+                    _ => format!("{}, {}", trials.name, condition.name),
+                };
+                let label = (name != DEFAULT_LIST).then(|| name.clone());
+                all.push(Self {
+                    name,
+                    list,
+                    trials: TrialPlan { set: set.clone(), len: trials.pairs.len(), label },
+                    enroll: condition.enroll.map(str::to_owned),
+                    test: condition.test.map(str::to_owned),
+                });
+            }
+        }
+        all
     }
 }
 
@@ -51,6 +79,7 @@ fn by_speaker(folder: &DataFolder) -> IndexMap<&str, Vec<u32>> {
 }
 
 /// The recordings that train one copy of the stages.
+#[derive(Clone)]
 pub(super) struct TrainingSet {
     /// Each speaker's utterances, with the speakers in a seeded order.
     speakers: Vec<Vec<u32>>,
@@ -85,6 +114,16 @@ impl TrainingSet {
         (rest, held_out)
     }
 
+    /// The set with only the copies of the given simulations, among which `clean` may be. `None` keeps all.
+    pub(super) fn only(&self, simulations: Option<&[String]>) -> Self {
+        let mut chosen = self.clone();
+        if let Some(names) = simulations {
+            let is_named = |simulation: Option<&str>| names.iter().any(|name| name == simulation.unwrap_or(CLEAN));
+            chosen.labeled.retain(|recording| is_named(recording.perturbation.simulation()));
+        }
+        chosen
+    }
+
     pub(super) fn is_fold(&self) -> bool {
         self.fold.is_some()
     }
@@ -97,9 +136,13 @@ impl TrainingSet {
         self.labeled.iter().map(|recording| recording.row).collect()
     }
 
-    pub(super) fn original_rows(&self) -> Vec<u32> {
-        let originals = self.labeled.iter().filter(|recording| recording.perturbation.is_original());
-        originals.map(|recording| recording.row).collect()
+    /// One row for each utterance, in its speaker's own voice. The utterances take its conditions in turn.
+    pub(super) fn one_row_each(&self, train: &Dataset) -> Vec<u32> {
+        let own_voices = self.labeled.iter().filter(|recording| recording.perturbation.new_voice().is_none());
+        let rows: Vec<u32> = own_voices.map(|recording| recording.row).collect();
+        let utterance_of = |row: u32| train.listing.items[row as usize].utterance;
+        let by_utterance = rows.chunk_by(|&first, &second| utterance_of(first) == utterance_of(second));
+        by_utterance.enumerate().map(|(turn, copies)| copies[turn % copies.len()]).collect()
     }
 
     /// With the new speakers that perturbation made.
@@ -121,83 +164,6 @@ fn label_rows(train: &Dataset, speakers: &[Vec<u32>]) -> Vec<LabeledRecording> {
         }
     }
     labeled
-}
-
-/// Trials for calibration, both of whose sides are `rows` of one dataset.
-pub(super) struct HeldOutTrials {
-    pub rows: Vec<u32>,
-    pub set: TrialSet,
-    pub targets: Vec<bool>,
-    /// How many speakers are on the enrolment side.
-    pub speakers: usize,
-}
-
-/// A trial between two held-out utterances, which are numbered from 0.
-struct DrawnTrial {
-    enroll: usize,
-    test: usize,
-    is_target: bool,
-}
-
-impl HeldOutTrials {
-    /// The trials that `dev/trials` lists, if they have labels.
-    pub(super) fn listed(dev: &Dataset, trials: &Trials) -> Option<Self> {
-        let speakers: HashSet<&String> = trials.models.iter().map(|model| &model.speaker).collect();
-        let targets = trials.targets.clone()?;
-        Some(Self { rows: dev.all_rows(), set: set_of(trials), targets, speakers: speakers.len() })
-    }
-
-    /// Seeded trials among the utterances at the given places of the folder, which are in ascending order.
-    pub(super) fn draw(dataset: &Dataset, places: &[u32], recipe: &Recipe) -> Result<Self> {
-        let mut trials = draw_trials(&dataset.folder, places, recipe.seed);
-        if let Some(genders) = dataset.folder.attribute("spk2gender")?
-            && recipe.calibration.same_gender
-        {
-            let gender = |utterance: usize| &genders[places[utterance] as usize];
-            let is_same_gender = |trial: &DrawnTrial| gender(trial.enroll) == gender(trial.test);
-            if trials.iter().any(|trial| !trial.is_target && is_same_gender(trial)) {
-                trials.retain(is_same_gender);
-            }
-        }
-        let targets: Vec<bool> = trials.iter().map(|trial| trial.is_target).collect();
-        ensure!(
-            targets.contains(&true) && targets.contains(&false),
-            "calibration needs held-out speakers, at least two of them and one with two recordings\n  \
-             help: raise `calibration.held_out`, add a dev/ folder, or set the system's `calibrate = false`"
-        );
-
-        let mut rows = Vec::new();
-        for (item, row) in dataset.listing.items.iter().zip(0..) {
-            if item.perturbation.is_original() && places.binary_search(&item.utterance).is_ok() {
-                rows.push(row);
-            }
-        }
-        // Each utterance is enrolled as a speaker of its own.
-        let enrolled = rows.iter().map(|&row| vec![row]).collect();
-        let pairs = trials.iter().map(|trial| [trial.enroll as u32, rows[trial.test]]).collect();
-        let speakers: HashSet<_> =
-            places.iter().map(|&place| &dataset.folder.utterances[place as usize].speaker).collect();
-        Ok(Self { set: TrialSet::listed(enrolled, Arc::new(pairs)), rows, targets, speakers: speakers.len() })
-    }
-}
-
-fn draw_trials(folder: &DataFolder, places: &[u32], seed: u64) -> Vec<DrawnTrial> {
-    let mut known_speakers = IndexSet::new();
-    let mut known_sessions = IndexSet::new();
-    let mut speakers = Vec::new();
-    let mut sessions = Vec::new();
-    for &place in places {
-        let utterance = &folder.utterances[place as usize];
-        speakers.push(known_speakers.insert_full(&utterance.speaker).0);
-        sessions.push(utterance.session.as_ref().map(|session| known_sessions.insert_full(session).0));
-    }
-    let (pairs, targets) =
-        ivlab_corpus::trials::generate(&speakers, &sessions, CALIBRATION_TARGETS, CALIBRATION_NONTARGETS, seed);
-    let mut trials = Vec::new();
-    for ([enroll, test], is_target) in pairs.into_iter().zip(targets) {
-        trials.push(DrawnTrial { enroll: enroll as usize, test: test as usize, is_target });
-    }
-    trials
 }
 
 /// Identification: every probe against every enrolled speaker, one probe after another.

@@ -1,4 +1,4 @@
-//! The stages from embeddings to scores: back ends, trials, calibration and fusion.
+//! The stages from embeddings to scores: back ends and trials.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,21 +9,18 @@ use ivlab_system::SystemSettings;
 use super::builder::Builder;
 use super::corpora::Data;
 use super::cost::Cost;
-use super::dataset::Dataset;
 use super::front_end::{Selection, TrainedFrontEnd};
 use super::nodes::Graph;
-use super::plans::{MemberPlan, SystemPlan, VariantPlan};
-use super::protocol::{HeldOutTrials, TrainingSet, TrialPlan};
+use super::plans::{MemberPlan, ScoredList, SystemPlan, VariantPlan};
+use super::protocol::{TrainingSet, TrialPlan};
 use crate::cache::Output;
 use crate::recipe::{AtKey, Invalid, System, Variant};
-use crate::stages::{Backend, Calibrate, Fold, Scores, Workspace};
+use crate::stages::{Backend, ScoredTrials, Scores, Workspace};
 
 /// A list of trials is not split into groups smaller than this.
 const LEAST_TRIALS_PER_GROUP: usize = 2000;
 /// The same when frames are scored, as each group then adapts all of its enrolled speakers again.
 const LEAST_FRAME_TRIALS_PER_GROUP: usize = 100_000;
-/// A guess, for the estimate of a calibration's memory.
-const TRIALS_PER_FOLD: usize = 100_000;
 
 /// Adds a variant's stages to the graph, refusing settings that its data cannot support.
 pub(crate) fn build_variant(
@@ -66,8 +63,8 @@ pub(crate) fn build_readings(
 }
 
 /// A system with its own back end, trained on one set of speakers.
-struct TrainedSystem {
-    name: String,
+pub(super) struct TrainedSystem {
+    pub name: String,
     label: String,
     front_end: TrainedFrontEnd,
     backend: Output,
@@ -77,17 +74,10 @@ struct TrainedSystem {
 }
 
 /// Trials with the recordings of their two sides.
-struct TrialsToScore<'a> {
-    trials: &'a TrialPlan,
-    enroll: &'a Selection,
-    test: &'a Selection,
-}
-
-/// Scores for calibration.
-struct ScoredFold {
-    scores: Fold,
-    /// How many speakers the trials have.
-    speakers: usize,
+pub(super) struct TrialsToScore<'a> {
+    pub trials: &'a TrialPlan,
+    pub enroll: &'a Selection,
+    pub test: &'a Selection,
 }
 
 impl Builder<'_> {
@@ -99,29 +89,16 @@ impl Builder<'_> {
         };
         let members = self.train_all(&names, training)?;
 
-        let enroll = &self.select_all(data.enrollment());
-        let test = &self.select_all(&data.test).cut_to(self.recipe.data.test_seconds);
-        let mut scores = Vec::new();
-        for trials in &data.trials {
-            scores.push(self.score_all(&members, &TrialsToScore { trials, enroll, test }));
-        }
-        let mut gallery_scores = Vec::new();
-        if let Some(gallery) = &data.gallery {
-            gallery_scores = self.score_all(&members, &TrialsToScore { trials: &gallery.trials, enroll, test });
-        }
+        let calibrations = system.is_calibrated().then(|| self.calibrate(name, &members, training)).transpose()?;
 
-        let mut calibration = None;
-        let mut calibration_speakers = 0;
-        if system.calibrate || system.fused().is_some() {
-            let folds = match &data.dev {
-                Some(dev) => vec![self.dev_fold(&members, dev)?],
-                None => self.held_out_folds(&names, training)?,
-            };
-            calibration_speakers = folds.iter().map(|fold| fold.speakers).sum();
-            let folds: Vec<Fold> = folds.into_iter().map(|fold| fold.scores).collect();
-            let cost = Cost::calibration(folds.len() * TRIALS_PER_FOLD * members.len());
-            calibration = Some(self.add(Calibrate { folds, prior: self.recipe.calibration.prior }, name, cost));
+        let mut lists = Vec::new();
+        for planned in &data.trials {
+            let scored = self.score_test(&members, &planned.trials, planned.enroll.as_deref(), planned.test.as_deref());
+            let calibration = calibrations.as_ref().map(|all| all.of_lists[planned.list].clone());
+            lists.push(ScoredList { scored, calibration });
         }
+        let gallery = data.gallery.as_ref().map(|gallery| self.score_test(&members, &gallery.trials, None, None));
+        let calibration = calibrations.map(|all| all.of_model);
         let plan = |member: TrainedSystem| MemberPlan {
             name: member.name,
             front_end: member.front_end.plan(),
@@ -129,10 +106,10 @@ impl Builder<'_> {
             backend: member.backend,
         };
         let members = members.into_iter().map(plan).collect();
-        Ok(SystemPlan { name: name.into(), members, calibration, calibration_speakers, scores, gallery_scores })
+        Ok(SystemPlan { name: name.into(), members, calibration, lists, gallery })
     }
 
-    fn train_all(&mut self, names: &[String], training: &TrainingSet) -> Result<Vec<TrainedSystem>, Invalid> {
+    pub(super) fn train_all(&mut self, names: &[String], training: &TrainingSet) -> Result<Vec<TrainedSystem>, Invalid> {
         names.iter().map(|name| self.train(name, training)).collect()
     }
 
@@ -142,8 +119,10 @@ impl Builder<'_> {
         let table = system.backend.as_ref().ok_or("it is missing").at(&at("backend"))?;
         let backend = table.backend().at(&at("backend"))?;
         let scores_frames = backend.scores_frames();
-        let front_end = self.train_front_end(system, scores_frames, training)?;
-        let ubm = scores_frames.then(|| self.ubm(&front_end, training));
+        let of_front_end = &training.only(self.recipe.effective_front_end(system).train_on.as_deref());
+        let training = &of_front_end.only(system.train_on.as_deref());
+        let front_end = self.train_front_end(system, scores_frames, of_front_end)?;
+        let ubm = scores_frames.then(|| self.ubm(&front_end, of_front_end));
 
         let speakers = training.speaker_count();
         let mut settings = system.settings();
@@ -169,12 +148,12 @@ impl Builder<'_> {
         let cost = if scores_frames {
             Cost::scores(0, 0, front_end.sizes(&self.data.train).scoring_frames())
         } else {
-            Cost::backend(recordings, front_end.dim)
+            Cost::backend(of_front_end.labeled.len(), front_end.dim)
         };
         let task = Backend {
             backend: table.clone(),
             system: settings,
-            recordings: self.training_embeddings(&front_end, training),
+            recordings: self.training_embeddings(&front_end, of_front_end),
             labels: self.workspace.payloads.add(training.labeled.clone()),
             dim: front_end.dim,
             adaptation,
@@ -186,11 +165,25 @@ impl Builder<'_> {
         Ok(TrainedSystem { name: name.to_owned(), label, front_end, backend, scores_frames, cohort })
     }
 
-    fn score_all(&mut self, members: &[TrainedSystem], to_score: &TrialsToScore<'_>) -> Vec<Output> {
-        members.iter().map(|member| self.score(member, to_score)).collect()
+    /// Scores trials of the test folder, with a simulation on either side or on none.
+    fn score_test(&mut self, members: &[TrainedSystem], trials: &TrialPlan, on_enroll: Option<&str>, on_test: Option<&str>) -> ScoredTrials {
+        let data = self.data;
+        let enroll = &self.select_all(data.under(data.enrollment(), on_enroll));
+        let test = &self.select_all(data.under(&data.test, on_test)).cut_to(self.recipe.data.test_seconds);
+        self.score_all(members, &TrialsToScore { trials, enroll, test })
     }
 
-    fn score(&mut self, system: &TrainedSystem, to_score: &TrialsToScore<'_>) -> Output {
+    pub(super) fn score_all(&mut self, members: &[TrainedSystem], to_score: &TrialsToScore<'_>) -> ScoredTrials {
+        let trials = to_score.trials.set.clone();
+        let mut scored = ScoredTrials { trials, scores: Vec::new(), enroll: Vec::new(), test: Vec::new() };
+        for member in members {
+            self.score(member, to_score, &mut scored);
+        }
+        scored
+    }
+
+    /// Adds one system to `scored`.
+    fn score(&mut self, system: &TrainedSystem, to_score: &TrialsToScore<'_>, scored: &mut ScoredTrials) {
         let TrialsToScore { trials, enroll, test } = to_score;
         let least = if system.scores_frames { LEAST_FRAME_TRIALS_PER_GROUP } else { LEAST_TRIALS_PER_GROUP };
         let task = Scores {
@@ -200,6 +193,8 @@ impl Builder<'_> {
             trials: trials.set.clone(),
             groups: self.recipe.groups.min(trials.len / least).max(1),
         };
+        scored.enroll.push(task.enroll.clone());
+        scored.test.push(task.test.clone());
         let sizes = system.front_end.sizes(&test.dataset);
         let held =
             if system.scores_frames { sizes.scoring_frames() } else { sizes.scoring_vectors(system.front_end.dim) };
@@ -211,48 +206,7 @@ impl Builder<'_> {
         if system.scores_frames {
             cost = cost.with_frames(system.front_end.sizes(&enroll.dataset), sizes);
         }
-        self.add(task, &label, cost)
-    }
-
-    /// Calibration scores from `dev/`, whose speakers trained nothing.
-    fn dev_fold(&mut self, members: &[TrainedSystem], dev: &Arc<Dataset>) -> Result<ScoredFold, Invalid> {
-        let listed = self.data.corpus.dev_trials.as_ref().and_then(|trials| HeldOutTrials::listed(dev, trials));
-        let trials = match listed {
-            Some(trials) => trials,
-            None => HeldOutTrials::draw(dev, &dev.all_rows(), self.recipe).at(&["calibration"])?,
-        };
-        Ok(self.fold(members, dev, trials, "dev"))
-    }
-
-    /// Calibration scores without `dev/`. Each fold trains every stage again without its speakers, because speakers
-    /// whom the UBM and the extractor have seen score too well.
-    fn held_out_folds(&mut self, names: &[String], training: &TrainingSet) -> Result<Vec<ScoredFold>, Invalid> {
-        let train = &self.data.train;
-        let mut folds = Vec::new();
-        for fold in 0..self.recipe.calibration.folds {
-            let (rest, held_out) = training.without_fold(train, fold, self.recipe.calibration.held_out);
-            let trials = HeldOutTrials::draw(train, &held_out, self.recipe).at(&["calibration"])?;
-            let members = self.train_all(names, &rest)?;
-            folds.push(self.fold(&members, train, trials, "held out"));
-        }
-        Ok(folds)
-    }
-
-    fn fold(
-        &mut self,
-        members: &[TrainedSystem],
-        dataset: &Arc<Dataset>,
-        held_out: HeldOutTrials,
-        name: &str,
-    ) -> ScoredFold {
-        let payloads = &self.workspace.payloads;
-        let trials =
-            TrialPlan { set: payloads.add(held_out.set), len: held_out.targets.len(), label: Some(name.into()) };
-        let targets = payloads.add(held_out.targets);
-        let enroll = Selection { name: name.into(), ..self.select(dataset, held_out.rows) };
-        let test = enroll.cut_to(self.recipe.data.test_seconds);
-        let scores = self.score_all(members, &TrialsToScore { trials: &trials, enroll: &enroll, test: &test });
-        ScoredFold { scores: Fold { scores, targets }, speakers: held_out.speakers }
+        scored.scores.push(self.add(task, &label, cost));
     }
 }
 

@@ -1,10 +1,16 @@
 //! The entries of a recipe's `conditions`.
 
+use ivlab_system::Measure;
+
+/// The help for a name that is not a condition.
+pub(crate) const CONDITION_NAMES: &str =
+    "use `gender`, `duration`, `snr`, `bandwidth`, `clipping`, `fit`, or a table's name such as `utt2session`";
+
 /// A way to divide the trials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Condition<'a> {
-    /// By the seconds of speech in the test recording.
-    Duration,
+    /// By a measure of the test recording.
+    Measured(Measure),
     /// By `spk2gender`. Recipes that are meant for any corpus ask for this one, so that table may be absent.
     Gender,
     /// By a `spk2*` table.
@@ -15,8 +21,10 @@ pub(crate) enum Condition<'a> {
 
 impl<'a> Condition<'a> {
     pub(crate) fn parse(name: &'a str) -> Option<Self> {
+        if let Some(&measure) = Measure::ALL.iter().find(|measure| measure.name() == name) {
+            return Some(Self::Measured(measure));
+        }
         match name {
-            "duration" => Some(Self::Duration),
             "gender" => Some(Self::Gender),
             _ if name.contains(['/', '\\']) => None,
             _ if name.starts_with("spk2") => Some(Self::OfSpeaker(name)),
@@ -28,7 +36,7 @@ impl<'a> Condition<'a> {
     /// As the recipe spells it.
     pub(crate) fn name(self) -> &'a str {
         match self {
-            Self::Duration => "duration",
+            Self::Measured(measure) => measure.name(),
             Self::Gender => "gender",
             Self::OfSpeaker(table) | Self::OfUtterance(table) => table,
         }
@@ -37,7 +45,7 @@ impl<'a> Condition<'a> {
     /// The table of a data folder that gives its values.
     pub(crate) fn table(self) -> Option<&'a str> {
         match self {
-            Self::Duration => None,
+            Self::Measured(_) => None,
             Self::Gender => Some("spk2gender"),
             Self::OfSpeaker(table) | Self::OfUtterance(table) => Some(table),
         }

@@ -1,7 +1,7 @@
 //! Keys that cannot matter, given the rest of the recipe and the corpus.
 
 use ivlab_corpus::Input;
-use ivlab_features::{Kind, Normalization};
+use ivlab_features::{Kind, Normalization, VadKind};
 use ivlab_gmm::CovarianceKind;
 use ivlab_scoring::{NormKind, Transform};
 use ivlab_system::internal::{EmbedderKind, TrainedModel};
@@ -27,12 +27,13 @@ const KEYS_FOR_STATIC_FEATURES: [&str; 8] = [
 #[derive(Clone, Copy)]
 pub(crate) struct CorpusFacts {
     pub has_dev: bool,
+    pub has_dev_trials: bool,
     pub has_enroll: bool,
     pub has_vad_scp: bool,
 }
 
 impl System {
-    fn scores_frames(&self) -> bool {
+    pub(super) fn scores_frames(&self) -> bool {
         self.backend.as_ref().and_then(|table| table.backend().ok()).is_some_and(|backend| backend.scores_frames())
     }
 
@@ -55,7 +56,6 @@ impl Recipe {
         let path: Vec<&str> = path.iter().map(String::as_str).collect();
         let input = self.data.input;
         let systems = || self.enabled_systems().map(|(_, system)| system);
-        let calibrates = systems().any(|system| system.calibrate || system.fused().is_some());
         let adapts = systems().flat_map(|system| &system.transforms).any(Transform::needs_adaptation);
         match &path[..] {
             ["features" | "ubm" | "ivector" | "front_ends", ..]
@@ -75,8 +75,15 @@ impl Recipe {
             ["data", "use_vad_scp"] if !corpus.has_vad_scp => Some("no data folder has a vad.scp"),
             ["data", "adaptation"] if !adapts => Some("no system has the transform `recenter` or `coral`"),
             ["augment", "fraction"] if self.augment.speeds.is_empty() => Some("`augment.speeds` is empty"),
-            ["calibration", ..] if !calibrates => Some("no system is calibrated or fused"),
+            ["augment", "simulation_fraction"] if self.augment.simulations.is_empty() => {
+                Some("`augment.simulations` is empty")
+            }
+            ["simulations", name, ..] if !self.used_simulations().contains(name) => {
+                Some("`augment.simulations`, `calibration.conditions` and `data.test_conditions` do not name the simulation")
+            }
+            ["calibration", ..] if !self.calibrates() => Some("no system is calibrated or fused"),
             ["calibration", "held_out" | "folds"] if corpus.has_dev => Some("calibration is fitted on dev/"),
+            ["calibration", "enroll_recordings"] if corpus.has_dev_trials => Some("dev/trials lists the trials"),
             ["identification", ..] if !self.tasks.contains(&Goal::Identification) => {
                 Some("`tasks` does not have \"identification\"")
             }
@@ -111,6 +118,10 @@ impl Recipe {
                 (!KEYS_FOR_STATIC_FEATURES.contains(key)).then_some(NOT_AUDIO)
             }
             ["features", "vad", key] if *key != "enabled" && !features.vad.enabled => Some("the VAD is not enabled"),
+            ["features", "vad", "rise"] if features.vad.kind != VadKind::Adaptive => Some("the VAD is not \"adaptive\""),
+            ["features", "vad", "threshold" | "mean_scale"] if features.vad.kind != VadKind::Energy => {
+                Some("the VAD is \"adaptive\"")
+            }
             ["features", "delta_window"] if features.deltas == 0 => Some("`features.deltas` is 0"),
             ["features", "cepstra" | "lifter"] if features.kind == Kind::LogMel => Some("the features are log-mel"),
             ["features", "normalization_window"] if !has_window => Some("this normalisation has no window"),

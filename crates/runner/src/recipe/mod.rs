@@ -9,15 +9,17 @@ mod invalid;
 mod keys;
 mod layers;
 mod schema;
+mod simulations;
 mod study;
 mod validate;
 
 pub use builtin::{Builtin, builtins};
-pub(crate) use condition::Condition;
+pub(crate) use condition::{CONDITION_NAMES, Condition};
 pub(crate) use expect::Expect;
 pub(crate) use ignored::CorpusFacts;
 pub(crate) use invalid::{AtKey, Invalid};
 pub(crate) use layers::parse_file;
 pub(crate) use schema::*;
+pub(crate) use simulations::{CLEAN, TrialCondition};
 pub use study::Study;
 pub(crate) use study::Variant;

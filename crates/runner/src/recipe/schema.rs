@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
+use ivlab_audio::simulation::Simulation;
 use ivlab_audio::{Channel, Decoder};
 use ivlab_corpus::{Input, demo};
+use ivlab_eval::results::ReportSettings;
 use ivlab_scoring::{Normalization, Transform};
 use ivlab_system::internal::EmbedderKind;
-use ivlab_system::{BackendSettings, Enrollment, SystemSettings};
+use ivlab_system::{BackendSettings, Enrollment, Measure, SystemSettings};
 use serde::{Deserialize, Serialize};
 
 /// One variant's settings.
@@ -23,9 +25,11 @@ pub(crate) struct Recipe {
     /// G, the most groups into which a stage's work is split. It fixes the order of sums, so it is part of a result.
     pub groups: usize,
     pub tasks: Vec<Goal>,
-    /// `gender`, `duration`, or the name of a `utt2*` or `spk2*` table.
+    /// `gender`, a measure such as `duration`, or the name of a `utt2*` or `spk2*` table.
     pub conditions: Vec<String>,
     pub data: Data,
+    /// Recording conditions, by the names under which training, calibration and testing use them.
+    pub simulations: IndexMap<String, Simulation>,
     pub augment: Augment,
     pub features: ivlab_features::Settings,
     pub ubm: ivlab_gmm::Settings,
@@ -36,6 +40,7 @@ pub(crate) struct Recipe {
     pub calibration: Calibration,
     pub identification: Identification,
     pub metrics: ivlab_eval::Settings,
+    pub report: ReportSettings,
     pub sweep: toml::Table,
     pub ablations: IndexMap<String, toml::Table>,
     /// The fingerprint of the one corpus for which `expect` holds; without it, `expect` holds for any.
@@ -60,6 +65,7 @@ impl Default for Recipe {
             tasks: vec![Goal::Verification],
             conditions: Vec::new(),
             data: Data::default(),
+            simulations: IndexMap::new(),
             augment: Augment::default(),
             features: Default::default(),
             ubm: Default::default(),
@@ -69,6 +75,7 @@ impl Default for Recipe {
             calibration: Calibration::default(),
             identification: Identification::default(),
             metrics: Default::default(),
+            report: ReportSettings::default(),
             sweep: toml::Table::new(),
             ablations: IndexMap::new(),
             expect_corpus: None,
@@ -84,11 +91,15 @@ impl Recipe {
         self.systems.iter().filter(|(_, system)| system.enabled)
     }
 
+    pub(crate) fn calibrates(&self) -> bool {
+        self.enabled_systems().any(|(_, system)| system.is_calibrated())
+    }
+
     /// A named front end, or the recipe's own. Names are checked by validation.
     pub(crate) fn front_end(&self, name: Option<&str>) -> FrontEnd {
         match name {
             Some(name) => self.resolved_front_ends[name].clone(),
-            None => FrontEnd { features: self.features.clone(), ubm: self.ubm.clone(), ivector: self.ivector.clone() },
+            None => FrontEnd { features: self.features.clone(), ubm: self.ubm.clone(), ivector: self.ivector.clone(), train_on: None },
         }
     }
 }
@@ -130,6 +141,8 @@ pub(crate) struct Data {
     /// Test recordings are cut after this much speech.
     pub test_seconds: Option<f64>,
     pub trials: IndexMap<String, PathBuf>,
+    /// Each trial list is scored under each of these. See [`TrialCondition`](super::TrialCondition).
+    pub test_conditions: Vec<String>,
     /// Voices to generate when no corpus is given.
     pub synthetic: Option<demo::Settings>,
 }
@@ -150,6 +163,7 @@ impl Default for Data {
             train_fraction: 1.0,
             test_seconds: None,
             trials: IndexMap::new(),
+            test_conditions: Vec::new(),
             synthetic: None,
         }
     }
@@ -162,11 +176,15 @@ pub(crate) struct Augment {
     pub speeds: Vec<f64>,
     /// The seeded share of recordings that is copied at each speed.
     pub fraction: f64,
+    /// Each gives every training recording, at every speed, a copy of the same speaker under that condition.
+    pub simulations: Vec<String>,
+    /// The seeded share of recordings that is copied under each simulation.
+    pub simulation_fraction: f64,
 }
 
 impl Default for Augment {
     fn default() -> Self {
-        Self { speeds: Vec::new(), fraction: 1.0 }
+        Self { speeds: Vec::new(), fraction: 1.0, simulations: Vec::new(), simulation_fraction: 1.0 }
     }
 }
 
@@ -177,6 +195,9 @@ pub(crate) struct FrontEnd {
     pub features: ivlab_features::Settings,
     pub ubm: ivlab_gmm::Settings,
     pub ivector: ivlab_ivector::Settings,
+    /// The simulations whose copies train it, with `clean` for the rest. Without it, all do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub train_on: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -188,6 +209,8 @@ pub(crate) struct System {
     pub embedding: EmbedderKind,
     /// MAP's relevance factor for a supervector.
     pub supervector_relevance: f64,
+    /// The simulations whose copies train its transforms and back end. Without it, those of its front end do.
+    pub train_on: Option<Vec<String>>,
     pub transforms: Vec<Transform>,
     pub enrollment: Enrollment,
     pub calibrate: bool,
@@ -202,6 +225,7 @@ impl Default for System {
             front_end: None,
             embedding: EmbedderKind::Ivector,
             supervector_relevance: 16.0,
+            train_on: None,
             transforms: Vec::new(),
             enrollment: Enrollment::default(),
             calibrate: false,
@@ -218,6 +242,10 @@ impl System {
             Some(BackendSettings::Fusion(fusion)) => Some(&fusion.systems),
             _ => None,
         }
+    }
+
+    pub(crate) fn is_calibrated(&self) -> bool {
+        self.calibrate || self.fused().is_some()
     }
 
     pub(crate) fn settings(&self) -> SystemSettings {
@@ -239,11 +267,21 @@ pub(crate) struct Calibration {
     pub folds: usize,
     /// Whether generated non-target trials pair speakers of one gender, where `spk2gender` gives it.
     pub same_gender: bool,
+    /// The trials are made under each of these. See [`TrialCondition`](super::TrialCondition).
+    pub conditions: Vec<String>,
+    /// The measures of a trial's two sides that the weights follow.
+    pub measures: Vec<Measure>,
+    /// Each generated trial has one of these numbers of enrolment recordings. With several, the weights follow it.
+    pub enroll_recordings: Vec<usize>,
+    /// Whether likelihood ratios are kept within what the calibration trials support.
+    pub bound: bool,
+    /// Whether each test list is calibrated on the list of `dev/trials/` that has its name.
+    pub per_list: bool,
 }
 
 impl Default for Calibration {
     fn default() -> Self {
-        Self { prior: 0.5, held_out: 0.25, folds: 2, same_gender: true }
+        Self { prior: 0.5, held_out: 0.25, folds: 2, same_gender: true, conditions: Vec::new(), measures: Vec::new(), enroll_recordings: vec![1], bound: false, per_list: false }
     }
 }
 

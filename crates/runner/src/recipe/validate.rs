@@ -2,9 +2,10 @@
 
 use ivlab_corpus::Input;
 use ivlab_scoring::Transform;
+use ivlab_system::Measure;
 use ivlab_system::internal::EmbedderKind;
 
-use super::condition::Condition;
+use super::condition::{CONDITION_NAMES, Condition};
 use super::invalid::{AtKey, Invalid};
 use super::keys;
 use super::schema::{FrontEnd, Recipe, System};
@@ -27,15 +28,17 @@ impl Recipe {
         self.validate_identification()?;
         self.metrics.validate().at(&["metrics"])?;
         for name in &self.conditions {
-            let help = "use `gender`, `duration`, or a table's name such as `utt2session`";
-            let unknown = format!("`{name}` is not a condition\n  help: {help}");
+            let unknown = format!("`{name}` is not a condition\n  help: {CONDITION_NAMES}");
             Invalid::unless(Condition::parse(name).is_some(), &["conditions"], unknown)?;
         }
         self.front_end(None).validate(&[])?;
         for (name, front_end) in &self.resolved_front_ends {
             front_end.validate(&["front_ends", name])?;
         }
-        self.validate_systems()
+        self.report.validate().at(&["report"])?;
+        self.validate_systems()?;
+        self.validate_simulations()?;
+        self.validate_measures()
     }
 
     fn validate_data(&self) -> Result<(), Invalid> {
@@ -65,6 +68,7 @@ impl Recipe {
             in_range((0.5..=2.0).contains(speed) && !speeds[..index].contains(speed), &path, expected)?;
         }
         is_fraction(self.augment.fraction, &["augment", "fraction"])?;
+        is_fraction(self.augment.simulation_fraction, &["augment", "simulation_fraction"])?;
         let needs_audio = "speeds can only be changed in audio\n  help: set it to `[]`";
         Invalid::unless(speeds.is_empty() || self.data.input == Input::Audio, &path, needs_audio)
     }
@@ -77,7 +81,37 @@ impl Recipe {
         // The margin allows for rounding, as in three folds of a third.
         let all_held_out = calibration.folds as f64 * held_out - 1e-9;
         in_range(all_held_out > 0.0 && all_held_out <= 1.0, &["calibration", "folds"], "from 1 to 1 / `held_out`")?;
-        in_range(calibration.folds <= 20, &["calibration", "folds"], "at most 20")
+        in_range(calibration.folds <= 20, &["calibration", "folds"], "at most 20")?;
+        let counts = &calibration.enroll_recordings;
+        let are_counts = (1..=20).contains(&counts.len()) && counts.iter().all(|count| (1..=100).contains(count));
+        in_range(are_counts, &["calibration", "enroll_recordings"], "a list of up to 20 numbers from 1 to 100")
+    }
+
+    /// A calibration takes the measures of its first system.
+    fn validate_measures(&self) -> Result<(), Invalid> {
+        let path = ["calibration", "measures"];
+        let measures = &self.calibration.measures;
+        for (index, &measure) in measures.iter().enumerate() {
+            in_range(!measures[..index].contains(&measure), &path, "a list that has each measure once")?;
+            for (_, system) in self.enabled_systems().filter(|(_, system)| system.is_calibrated()) {
+                self.check_measurable(measure, system, &path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a measure that the front end of `system`, or of the first system that it fuses, does not give.
+    pub(crate) fn check_measurable(&self, measure: Measure, system: &System, path: &[&str]) -> Result<(), Invalid> {
+        let first = system.fused().map_or(system, |names| &self.systems[&names[0]]);
+        let name = measure.name();
+        let problem = match (self.data.input, measure) {
+            (Input::Embeddings, _) => format!("embeddings have no {name}"),
+            (_, Measure::Fit) if first.scores_frames() => "a back end that scores frames measures no fit".into(),
+            (Input::Audio, _) | (_, Measure::Duration | Measure::Fit) => return Ok(()),
+            _ => format!("imported features have no {name}"),
+        };
+        let help = format!("remove `{name}`; a `utt2*` table of your own can divide the results");
+        Err(Invalid::new(path, format!("{problem}\n  help: {help}")))
     }
 
     fn validate_identification(&self) -> Result<(), Invalid> {

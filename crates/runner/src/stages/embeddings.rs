@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use anyhow::{Context, Result};
-use ivlab_system::internal::load_vectors;
-use ivlab_system::{Embedding, EmbeddingSource};
+use ivlab_system::internal::{load_measures, load_vectors};
+use ivlab_system::{Embedding, EmbeddingSource, Measures};
 use serde::{Deserialize, Serialize};
 
 use super::{Frames, Workspace};
@@ -33,6 +33,30 @@ impl Embeddings {
             Self::Vectors(output) => Box::new(VectorsByRow::read(workspace, output)?),
             Self::Frames(frames) => Box::new(frames.open(workspace)?),
         })
+    }
+
+    /// The measures of each row, without reading the embeddings. A row that has no embedding has no measures.
+    pub(crate) fn measures(&self, workspace: &Workspace) -> Result<Vec<Measures>> {
+        let mut by_row = Vec::new();
+        match self {
+            Self::Vectors(output) => {
+                for part in 0..output.parts {
+                    let file = workspace.open(output, part)?;
+                    let rows = file.read_vector::<u32>("rows")?;
+                    for (&row, measures) in rows.iter().zip(load_measures(&file, rows.len())?) {
+                        by_row.resize(row as usize, Measures::default());
+                        by_row.push(measures);
+                    }
+                }
+            }
+            Self::Frames(frames) => {
+                let reader = frames.open(workspace)?;
+                for row in 0..reader.rows() {
+                    by_row.push(if reader.contains(row) { reader.measures_of(row) } else { Measures::default() });
+                }
+            }
+        }
+        Ok(by_row)
     }
 }
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frames::FrameReader;
 use super::job::Streamed;
-use super::stats::{BATCH_ROWS, Ids, compute_batch};
+use super::stats::{BATCH_ROWS, Ids, StoredBatch, compute_batch};
 use super::work::Parts;
 use super::{Frames, Job, Stats, Workspace};
 use crate::cache::Output;
@@ -77,7 +77,7 @@ impl Parts for Extract {
         };
         if let Some(stats) = &self.stats {
             return Stats::read_batches(job, stats, groups, &mut |group, item| match item {
-                Streamed::Block(batch) => extraction.add(&batch.rows, Some(batch.statistics)),
+                Streamed::Block(batch) => extraction.add(&batch.rows.clone(), Some(batch)),
                 Streamed::EndOfGroup => extraction.write(group),
             });
         }
@@ -104,8 +104,8 @@ struct Extraction<'a> {
 }
 
 impl Extraction<'_> {
-    fn add(&mut self, rows: &[u32], statistics: Option<Batch>) -> Result<()> {
-        let mut speech = CachedSpeech { job: self.job, reader: self.reader, rows, statistics };
+    fn add(&mut self, rows: &[u32], stored: Option<StoredBatch>) -> Result<()> {
+        let mut speech = CachedSpeech { job: self.job, reader: self.reader, rows, stored, fits: Vec::new() };
         self.embeddings.extend(embed(&*self.embedder, &mut speech)?);
         self.rows.extend(rows);
         Ok(())
@@ -127,7 +127,9 @@ struct CachedSpeech<'a> {
     reader: &'a FrameReader,
     rows: &'a [u32],
     /// Their stored statistics, which the embedder's own UBM gave.
-    statistics: Option<Batch>,
+    stored: Option<StoredBatch>,
+    /// Empty until the statistics are asked for.
+    fits: Vec<f64>,
 }
 
 impl Speech for CachedSpeech<'_> {
@@ -140,13 +142,17 @@ impl Speech for CachedSpeech<'_> {
     }
 
     fn measures(&self, recording: usize) -> Measures {
-        self.reader.measures(self.rows[recording])
+        let mut measures = self.reader.measures_of(self.rows[recording]);
+        measures.fit = self.fits.get(recording).copied();
+        measures
     }
 
     fn statistics(&mut self, aligner: &Aligner) -> Result<Batch> {
-        match self.statistics.take() {
-            Some(stored) => Ok(stored),
-            None => compute_batch(self.job, self.reader, aligner, self.rows),
-        }
+        let batch = match self.stored.take() {
+            Some(stored) => stored,
+            None => compute_batch(self.job, self.reader, aligner, self.rows)?,
+        };
+        self.fits = batch.fits;
+        Ok(batch.statistics)
     }
 }

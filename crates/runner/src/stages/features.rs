@@ -1,22 +1,30 @@
-//! The `features` stage: static frames and VAD decisions of one data folder.
+//! The `features` stage: static frames, VAD decisions and measures of one data folder.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
 use ivlab_artifact::Writer;
 use ivlab_audio::{Channel, Decoder, ReadOptions};
 use ivlab_features::{Extractor, Settings, ShardWriter, StaticFeatures};
 use ivlab_math::Matrix;
-use ivlab_system::internal::{Content, Fault, SourceReader};
+use ivlab_system::Measures;
+use ivlab_system::internal::{Analysis, Content, Fault, SourceReader, save_measures};
 use serde::{Deserialize, Serialize};
 
 use super::given_vad;
 use super::job::PartWriter;
+use super::simulator::Copier;
 use super::work::Parts;
-use super::{Audit, Item, Job, Listing};
+use super::{Audit, Item, Job, Listing, Simulator};
 use crate::cache::{Output, Payload};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Features {
     pub recordings: Payload<Listing>,
+    /// Those that the recordings' copies name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub simulations: BTreeMap<String, Simulator>,
     pub features: Settings,
     /// The number of values in a static frame.
     pub dim: usize,
@@ -38,66 +46,70 @@ impl Parts for Features {
 
     fn run(&self, job: &Job<'_>, groups: &[usize]) -> Result<()> {
         let listing = job.payloads.get(&self.recordings)?;
-        let reader = SourceReader::default();
-        let extractor = Extractor::new(&self.features)?;
+        let analyzer = Analyzer {
+            task: self,
+            reader: SourceReader::default(),
+            copier: Copier::new(job, &self.simulations, self.decoder, self.features.sample_rate)?,
+            extractor: Extractor::new(&self.features)?,
+        };
         let compute = |items: &[Item]| {
             let options = ReadOptions::new(items[0].channel.or(self.channel), self.decoder);
-            let whole = reader.read_whole(&items[0].source, options).map_err(Fault::from);
-            Ok(items.iter().map(|item| self.entry(&extractor, &reader, item, &whole)).collect())
+            let whole = analyzer.reader.read_whole(&items[0].source, options).map_err(Fault::from);
+            Ok(items.iter().map(|item| analyzer.entry(item, &whole)).collect())
         };
         let start = |file: &Writer| {
-            Ok(Part { shard: ShardWriter::create(file, self.dim)?, ids: Vec::new(), audits: Vec::new() })
+            Ok(Part { shard: ShardWriter::create(file, self.dim)?, ids: Vec::new(), measures: Vec::new(), audits: Vec::new() })
         };
         let files = groups.iter().map(|&group| (group, listing.by_recording(group, self.groups)));
         job.stream_to_parts(files, Ok, compute, start)
     }
 }
 
-impl Features {
-    fn compute(
-        &self,
-        extractor: &Extractor,
-        reader: &SourceReader,
-        item: &Item,
-        whole: &Content,
-    ) -> Result<StaticFeatures, Fault> {
-        let segment = whole.segment(&item.source)?;
-        let content = segment.as_ref().unwrap_or(whole);
-        let mut features = content.static_features(extractor, &self.features, &item.perturbation, self.seed)?;
-        let dim = features.frames.cols();
-        if dim != self.dim {
-            let expected = self.dim;
+struct Analyzer<'a> {
+    task: &'a Features,
+    reader: SourceReader,
+    copier: Copier<'a>,
+    extractor: Extractor,
+}
+
+impl Analyzer<'_> {
+    fn analyze(&self, item: &Item, whole: &Content) -> Result<Analysis, Fault> {
+        let mut content = whole.segment(&item.source)?.map_or(Cow::Borrowed(whole), Cow::Owned);
+        if let Content::Audio(original) = &*content
+            && !item.perturbation.is_original()
+        {
+            content.check_values()?;
+            content = Cow::Owned(Content::Audio(self.copier.copy(original, item)?));
+        }
+        let mut analysis = content.analyze(&self.extractor, &self.task.features, self.task.seed)?;
+        let dim = analysis.features.frames.cols();
+        let expected = self.task.dim;
+        if dim != expected {
             return Err(
                 anyhow!("its frames have {dim} values, and the first training recording's have {expected}").into()
             );
         }
         if let Some(location) = &item.vad {
-            given_vad::apply(&mut features, reader, location, &item.perturbation)?;
+            given_vad::apply(&mut analysis.features, &self.reader, location, &item.perturbation)?;
         }
-        Ok(features)
+        Ok(analysis)
     }
 
     /// An unusable recording keeps its row, with no frames and the reason.
-    fn entry(
-        &self,
-        extractor: &Extractor,
-        reader: &SourceReader,
-        item: &Item,
-        whole: &Result<Content, Fault>,
-    ) -> Entry {
+    fn entry(&self, item: &Item, whole: &Result<Content, Fault>) -> Entry {
         let id = item.id.clone();
-        let computed = match whole {
-            Ok(whole) => self.compute(extractor, reader, item, whole),
+        let analyzed = match whole {
+            Ok(whole) => self.analyze(item, whole),
             Err(fault) => Err(fault.clone()),
         };
-        let mut entry = match computed {
-            Ok(features) => {
-                let audit = Audit::usable(features.frames.as_slice(), features.voiced_count());
-                Entry { id, features, audit }
+        let mut entry = match analyzed {
+            Ok(analysis) => {
+                let audit = Audit::usable(analysis.features.frames.as_slice(), analysis.features.voiced_count());
+                Entry { id, analysis, audit }
             }
             Err(fault) => {
-                let features = StaticFeatures::new(Matrix::zeros(0, self.dim), Vec::new());
-                Entry { id, features, audit: Audit::faulty(fault) }
+                let features = StaticFeatures::new(Matrix::zeros(0, self.task.dim), Vec::new());
+                Entry { id, analysis: Analysis { features, measures: Measures::default() }, audit: Audit::faulty(fault) }
             }
         };
         if let Ok(Content::Audio(audio)) = whole {
@@ -110,13 +122,14 @@ impl Features {
 
 struct Entry {
     id: String,
-    features: StaticFeatures,
+    analysis: Analysis,
     audit: Audit,
 }
 
 struct Part {
     shard: ShardWriter,
     ids: Vec<String>,
+    measures: Vec<Measures>,
     audits: Vec<Audit>,
 }
 
@@ -125,7 +138,8 @@ impl PartWriter for Part {
 
     fn append(&mut self, entries: Vec<Entry>) -> Result<()> {
         for entry in entries {
-            self.shard.append(&entry.features)?;
+            self.shard.append(&entry.analysis.features)?;
+            self.measures.push(entry.analysis.measures);
             self.ids.push(entry.id);
             self.audits.push(entry.audit);
         }
@@ -135,6 +149,7 @@ impl PartWriter for Part {
     fn finish(self, file: &Writer) -> Result<()> {
         self.shard.finish(file)?;
         file.write_strings("ids", &self.ids)?;
+        save_measures(file, &self.measures)?;
         Audit::save_all(&self.audits, file)
     }
 }

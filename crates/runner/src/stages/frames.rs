@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use ivlab_features::{Settings, ShardReader, StaticFeatures};
 use ivlab_math::Matrix;
+use ivlab_system::internal::load_measures;
 use ivlab_system::{Embedding, EmbeddingSource, Measures};
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,8 @@ pub(crate) struct FrameReader {
     shards: Vec<ShardReader>,
     /// The first row of each shard, and then the number of rows.
     starts: Vec<u32>,
+    /// The measures of each row's sound.
+    measures: Vec<Measures>,
     rows: Arc<Vec<u32>>,
     frames: Frames,
 }
@@ -42,11 +45,14 @@ impl Frames {
     pub(super) fn open(&self, workspace: &Workspace) -> Result<FrameReader> {
         let mut shards = Vec::new();
         let mut starts = vec![0];
+        let mut measures = Vec::new();
         for part in 0..self.stored.parts {
-            shards.push(ShardReader::open(&*workspace.open(&self.stored, part)?)?);
+            let file = workspace.open(&self.stored, part)?;
+            shards.push(ShardReader::open(&file)?);
+            measures.extend(load_measures(&file, shards[part].len())?);
             starts.push(starts[part] + shards[part].len() as u32);
         }
-        Ok(FrameReader { shards, starts, rows: workspace.payloads.get(&self.rows)?, frames: self.clone() })
+        Ok(FrameReader { shards, starts, measures, rows: workspace.payloads.get(&self.rows)?, frames: self.clone() })
     }
 }
 
@@ -66,10 +72,12 @@ impl FrameReader {
         shard.voiced_count(index)
     }
 
-    /// The measures of a recording as it is after any cut.
-    pub(super) fn measures(&self, row: u32) -> Measures {
+    /// The measures of a recording. Its duration is that after any cut.
+    pub(super) fn measures_of(&self, row: u32) -> Measures {
         let frames = self.voiced_count(row).min(self.frames.cut_after.unwrap_or(usize::MAX));
-        Measures::of_frames(frames, &self.frames.features)
+        let mut measures = self.measures[row as usize];
+        measures.speech_seconds = Measures::of_frames(frames, &self.frames.features).speech_seconds;
+        measures
     }
 
     /// The chosen rows of one group that hold speech.
@@ -148,6 +156,10 @@ impl EmbeddingSource for FrameReader {
     }
 
     fn embedding(&self, row: u32) -> Result<Cow<'_, Embedding>> {
-        Ok(Cow::Owned(Embedding::of_frames(self.frames_of(row)?).with_measures(self.measures(row))))
+        Ok(Cow::Owned(Embedding::of_frames(self.frames_of(row)?).with_measures(self.measures_of(row))))
+    }
+
+    fn measures(&self, row: u32) -> Result<Measures> {
+        Ok(self.measures_of(row))
     }
 }

@@ -16,7 +16,9 @@ mod job;
 mod listing;
 mod scatter;
 mod score_reader;
+mod scored_trials;
 mod scores;
+mod simulator;
 mod stats;
 mod trial_set;
 mod tv;
@@ -27,7 +29,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::audit::Audit;
 pub(crate) use self::backend::Backend;
-pub(crate) use self::calibration::{Calibrate, Fold};
+pub(crate) use self::calibration::{Calibrate, CalibrationSet, HeldOutScores};
 pub(crate) use self::embeddings::Embeddings;
 pub(crate) use self::extract::{EmbedderPlan, Extract};
 pub(crate) use self::features::Features;
@@ -36,8 +38,10 @@ pub(crate) use self::import::Import;
 pub(crate) use self::job::{Job, Workspace};
 pub(crate) use self::listing::{Item, Listing};
 pub(crate) use self::scatter::Scatter;
-pub(crate) use self::score_reader::ScoreReader;
+use self::score_reader::ScoreReader;
+pub(crate) use self::scored_trials::ScoredTrials;
 pub(crate) use self::scores::Scores;
+pub(crate) use self::simulator::{KEPT_SOUND_BYTES, Simulator, SoundLists, SoundSource};
 pub(crate) use self::stats::{BATCH_ROWS, Stats};
 pub(crate) use self::trial_set::TrialSet;
 pub(crate) use self::tv::Tv;
@@ -85,16 +89,16 @@ macro_rules! tasks {
 
 // Raise a stage's revision whenever its results or its files change; `tests/cli/pinned.rs` notices if you forget.
 tasks! {
-    "features" revision 2 => Sharded(Features),
+    "features" revision 3 => Sharded(Features),
     "import" revision 2 => Sharded(Import),
     "ubm" revision 3 => Iterated(Ubm),
-    "stats" revision 2 => Sharded(Stats),
+    "stats" revision 3 => Sharded(Stats),
     "scatter" revision 2 => Sharded(Scatter),
     "tv" revision 2 => Iterated(Tv),
-    "extract" revision 3 => Sharded(Extract),
-    "backend" revision 2 => Sharded(Backend),
+    "extract" revision 4 => Sharded(Extract),
+    "backend" revision 3 => Sharded(Backend),
     "scores" revision 2 => Sharded(Scores),
-    "calibration" revision 1 => Sharded(Calibrate),
+    "calibration" revision 2 => Sharded(Calibrate),
 }
 
 impl Task {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use ivlab_artifact::{Rows, Writer};
-use ivlab_gmm::{Aligner, Pruning};
+use ivlab_gmm::{Aligner, Alignments, Pruning};
 use ivlab_ivector::Batch;
 use ivlab_math::Matrix;
 use ivlab_math::parallel::{blocks, ordered_fold};
@@ -32,6 +32,8 @@ pub(crate) struct Stats {
 pub(super) struct StoredBatch {
     pub rows: Vec<u32>,
     pub statistics: Batch,
+    /// Each recording's mean log-likelihood for a frame.
+    pub fits: Vec<f64>,
 }
 
 /// Is handed each group's number with its batches in order, and then with its end.
@@ -40,31 +42,32 @@ pub(super) type VisitBatch<'a> = &'a mut (dyn FnMut(usize, Streamed<StoredBatch>
 /// The statistics of one block of frames, one recording to a row.
 struct Aligned {
     rows: Vec<u32>,
-    counts: Matrix<f32>,
-    first_order: Matrix<f32>,
+    alignments: Alignments,
 }
 
 fn align(reader: &FrameReader, aligner: &Aligner, block: Block) -> Result<Aligned> {
     let rows = block.iter().map(|(row, _)| *row).collect();
-    let (counts, first_order) = aligner.statistics_of_each(block.into_iter().map(|(_, stored)| reader.finish(stored)));
-    Ok(Aligned { rows, counts, first_order })
+    let alignments = aligner.align(block.into_iter().map(|(_, stored)| reader.finish(stored)));
+    Ok(Aligned { rows, alignments })
 }
 
 /// The statistics of some rows of one group, computed in parallel and not stored.
-pub(super) fn compute_batch(job: &Job<'_>, reader: &FrameReader, aligner: &Aligner, rows: &[u32]) -> Result<Batch> {
+pub(super) fn compute_batch(job: &Job<'_>, reader: &FrameReader, aligner: &Aligner, rows: &[u32]) -> Result<StoredBatch> {
     let mut counts = Matrix::with_room(rows.len(), aligner.components());
     let mut first_order = Matrix::with_room(rows.len(), aligner.components() * aligner.dim());
+    let mut fits = Vec::new();
     ordered_fold(
         reader.blocks(rows).into_iter().map(|rows| reader.read(&rows)),
         job.resident,
         |block| align(reader, aligner, block),
-        |aligned| {
-            counts.append(&aligned.counts);
-            first_order.append(&aligned.first_order);
+        |Aligned { alignments, .. }| {
+            counts.append(&alignments.counts);
+            first_order.append(&alignments.first_order);
+            fits.extend(alignments.fits);
             Ok(())
         },
     )?;
-    Ok(Batch::new(counts, first_order))
+    Ok(StoredBatch { rows: rows.to_vec(), statistics: Batch::new(counts, first_order), fits })
 }
 
 impl Parts for Stats {
@@ -83,7 +86,7 @@ impl Parts for Stats {
         let start = |file: &Writer| {
             let counts = file.create_rows("counts", aligner.components())?;
             let first_order = file.create_rows("first_order", aligner.components() * aligner.dim())?;
-            Ok(Part { counts, first_order, rows: Vec::new(), ids: &ids })
+            Ok(Part { counts, first_order, rows: Vec::new(), fits: Vec::new(), ids: &ids })
         };
         let compute = |block| align(&reader, &aligner, block);
         job.stream_to_parts(reader.grouped_blocks(groups), |rows| reader.read(&rows), compute, start)
@@ -155,6 +158,7 @@ impl BatchReader<'_> {
 struct StoredPart {
     group: usize,
     rows: Vec<u32>,
+    fits: Vec<f64>,
     counts: Rows<f32>,
     first_order: Rows<f32>,
     /// The batches that are still to be read.
@@ -165,14 +169,16 @@ impl StoredPart {
     fn open(workspace: &Workspace, stats: &Output, group: usize) -> Result<Self> {
         let file = workspace.open(stats, group)?;
         let rows: Vec<u32> = file.read_vector("rows")?;
+        let fits = file.read_vector("fits")?;
+        file.require(fits.len() == rows.len(), "`fits` does not fit `rows`")?;
         let unread = blocks(rows.len(), BATCH_ROWS).collect();
-        Ok(Self { group, rows, counts: file.rows("counts")?, first_order: file.rows("first_order")?, unread })
+        Ok(Self { group, rows, fits, counts: file.rows("counts")?, first_order: file.rows("first_order")?, unread })
     }
 
     fn read(&self, span: Range<usize>) -> Result<StoredBatch> {
         let counts = self.counts.read(span.clone())?;
         let first_order = self.first_order.read(span.clone())?;
-        Ok(StoredBatch { rows: self.rows[span].to_vec(), statistics: Batch::new(counts, first_order) })
+        Ok(StoredBatch { rows: self.rows[span.clone()].to_vec(), fits: self.fits[span].to_vec(), statistics: Batch::new(counts, first_order) })
     }
 }
 
@@ -199,6 +205,7 @@ struct Part<'a> {
     counts: Rows<f32>,
     first_order: Rows<f32>,
     rows: Vec<u32>,
+    fits: Vec<f64>,
     ids: &'a Ids,
 }
 
@@ -207,11 +214,13 @@ impl PartWriter for Part<'_> {
 
     fn append(&mut self, block: Aligned) -> Result<()> {
         self.rows.extend(block.rows);
-        self.counts.append(block.counts.as_slice())?;
-        Ok(self.first_order.append(block.first_order.as_slice())?)
+        self.fits.extend(block.alignments.fits);
+        self.counts.append(block.alignments.counts.as_slice())?;
+        Ok(self.first_order.append(block.alignments.first_order.as_slice())?)
     }
 
     fn finish(self, file: &Writer) -> Result<()> {
+        file.write_vector("fits", &self.fits)?;
         self.ids.write(file, &self.rows)
     }
 }

@@ -43,6 +43,11 @@ impl TrialSet {
         }
     }
 
+    /// Every trial, in order.
+    pub(super) fn all(&self) -> impl Iterator<Item = Trial> {
+        self.select(|_| true).map(|(_, trial)| trial)
+    }
+
     /// Each trial whose test row is wanted, in order, with its number in the list.
     pub(super) fn select<'a>(
         &'a self,

@@ -1,0 +1,172 @@
+//! The stages that calibrate or fuse systems: scores of held-out speakers under each condition, and the fit.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use ivlab_system::TrialQuality;
+
+use super::builder::Builder;
+use super::cost::Cost;
+use super::dataset::Dataset;
+use super::front_end::Selection;
+use super::held_out::HeldOutTrials;
+use super::plans::CalibrationPlan;
+use super::protocol::{TrainingSet, TrialPlan};
+use super::systems::{TrainedSystem, TrialsToScore};
+use crate::recipe::{AtKey, Invalid, TrialCondition};
+use crate::stages::{Calibrate, CalibrationSet};
+
+/// Held-out trials of one list and one condition, with their scores.
+struct NamedSet {
+    set: CalibrationSet,
+    /// The list of `dev/` that it is from, if there are several.
+    list: Option<String>,
+    condition: String,
+    trials: usize,
+    speakers: HashSet<String>,
+}
+
+/// Some speakers of one dataset, and systems that were trained without them.
+struct Fold<'a> {
+    number: usize,
+    name: &'a str,
+    dataset: &'a Arc<Dataset>,
+    /// Their utterances, in ascending order.
+    places: &'a [u32],
+    members: &'a [TrainedSystem],
+}
+
+/// A system's calibration, and those that it has for single test lists.
+pub(super) struct Calibrations {
+    pub of_model: CalibrationPlan,
+    /// One for each of the corpus's trial lists.
+    pub of_lists: Vec<CalibrationPlan>,
+}
+
+impl Builder<'_> {
+    /// Calibrates the system `name`, whose `members` were trained on all of `training`.
+    pub(super) fn calibrate(
+        &mut self,
+        name: &str,
+        members: &[TrainedSystem],
+        training: &TrainingSet,
+    ) -> Result<Calibrations, Invalid> {
+        let data = self.data;
+        let sets = match &data.dev {
+            Some(dev) => self.dev_sets(members, dev)?,
+            None => self.held_out_sets(members, training)?,
+        };
+        let of_model = self.fit(name, sets.iter().collect());
+        let mut of_lists = Vec::new();
+        for list in &data.corpus.trials {
+            if !self.recipe.calibration.per_list {
+                of_lists.push(of_model.clone());
+                continue;
+            }
+            let own: Vec<&NamedSet> = sets.iter().filter(|set| set.list.as_ref() == Some(&list.name)).collect();
+            let missing = format!(
+                "the test list `{}` has no labelled list of that name among several in dev/trials/\n  \
+                 help: make dev/trials a folder with a list for each test list, or set `per_list = false`",
+                list.name
+            );
+            Invalid::unless(!own.is_empty(), &["calibration", "per_list"], missing)?;
+            of_lists.push(self.fit(&format!("{name}, {}", list.name), own));
+        }
+        Ok(Calibrations { of_model, of_lists })
+    }
+
+    fn fit(&mut self, label: &str, sets: Vec<&NamedSet>) -> CalibrationPlan {
+        let settings = &self.recipe.calibration;
+        let quality = TrialQuality::new(settings.measures.clone(), settings.enroll_recordings.len() > 1);
+        let trials = sets.iter().map(|set| set.trials).sum();
+        let cost = Cost::calibration(trials, sets[0].set.scored.scores.len() + quality.dim());
+        let speakers: HashSet<&String> = sets.iter().flat_map(|set| &set.speakers).collect();
+        let task = Calibrate {
+            sets: sets.iter().map(|named| named.set.clone()).collect(),
+            prior: settings.prior,
+            quality,
+            bound: settings.bound,
+        };
+        CalibrationPlan {
+            output: self.add(task, label, cost),
+            speakers: speakers.len(),
+            conditions: sets.iter().map(|set| set.condition.clone()).collect(),
+        }
+    }
+
+    /// Trials from `dev/`, whose speakers trained nothing.
+    fn dev_sets(&mut self, members: &[TrainedSystem], dev: &Arc<Dataset>) -> Result<Vec<NamedSet>, Invalid> {
+        let corpus = &self.data.corpus;
+        let fold = Fold { number: 0, name: "dev", dataset: dev, places: &dev.all_rows(), members };
+        let mut sets = Vec::new();
+        for list in corpus.all_dev_trials() {
+            let Some(trials) = HeldOutTrials::listed(list) else { continue };
+            let drawn_only = "the trials of dev/trials have one enrolment recording each\n  \
+                              help: set it to `[1]`, or remove dev/trials so that ivlab draws the trials itself";
+            let path = ["calibration", "enroll_recordings"];
+            Invalid::unless(self.recipe.calibration.enroll_recordings.contains(&1), &path, drawn_only)?;
+            for condition in TrialCondition::all(&self.recipe.calibration.conditions) {
+                let list = (!corpus.dev_lists.is_empty()).then(|| list.name.clone());
+                sets.push(NamedSet { list, ..self.score_set(&fold, &trials, condition) });
+            }
+        }
+        if sets.is_empty() { self.drawn_sets(&fold) } else { Ok(sets) }
+    }
+
+    /// Trials without `dev/`. Each fold trains every stage again without its speakers, because speakers whom the UBM
+    /// and the extractor have seen score too well.
+    fn held_out_sets(&mut self, members: &[TrainedSystem], training: &TrainingSet) -> Result<Vec<NamedSet>, Invalid> {
+        let train = &self.data.train;
+        let names: Vec<String> = members.iter().map(|member| member.name.clone()).collect();
+        let mut sets = Vec::new();
+        for number in 0..self.recipe.calibration.folds {
+            let (rest, places) = training.without_fold(train, number, self.recipe.calibration.held_out);
+            // Too few held-out speakers are named as the fault before too few training speakers are.
+            HeldOutTrials::draw(&train.folder, &places, self.recipe, 0).at(&["calibration"])?;
+            let members = &self.train_all(&names, &rest)?;
+            sets.extend(self.drawn_sets(&Fold { number, name: "held out", dataset: train, places: &places, members })?);
+        }
+        Ok(sets)
+    }
+
+    fn drawn_sets(&mut self, fold: &Fold<'_>) -> Result<Vec<NamedSet>, Invalid> {
+        let mut sets = Vec::new();
+        for (number, condition) in TrialCondition::all(&self.recipe.calibration.conditions).into_iter().enumerate() {
+            let trials = HeldOutTrials::draw(&fold.dataset.folder, fold.places, self.recipe, number);
+            sets.push(self.score_set(fold, &trials.at(&["calibration"])?, condition));
+        }
+        Ok(sets)
+    }
+
+    fn score_set(&mut self, fold: &Fold<'_>, held_out: &HeldOutTrials, condition: TrialCondition<'_>) -> NamedSet {
+        let (enroll, enroll_rows) = self.side(fold, condition.enroll);
+        let (test, test_rows) = self.side(fold, condition.test);
+        let test = test.cut_to(self.recipe.data.test_seconds);
+
+        let payloads = &self.workspace.payloads;
+        let label = if condition.is_clean() { fold.name.to_owned() } else { format!("{} {}", fold.name, condition.name) };
+        let trials = TrialPlan {
+            set: payloads.add(held_out.at_rows(&enroll_rows, &test_rows)),
+            len: held_out.targets.len(),
+            label: Some(label),
+        };
+        let targets = payloads.add(held_out.targets.clone());
+        let scored = self.score_all(fold.members, &TrialsToScore { trials: &trials, enroll: &enroll, test: &test });
+        NamedSet {
+            set: CalibrationSet { scored, targets, fold: fold.number },
+            list: None,
+            condition: condition.name.to_owned(),
+            trials: trials.len,
+            speakers: held_out.speakers(&fold.dataset.folder).into_iter().cloned().collect(),
+        }
+    }
+
+    /// The fold's recordings under a simulation, and the row of each utterance of the folder.
+    fn side(&self, fold: &Fold<'_>, simulation: Option<&str>) -> (Selection, Vec<u32>) {
+        let dataset = self.data.under(fold.dataset, simulation);
+        let rows = dataset.rows_under(simulation);
+        let chosen = fold.places.iter().map(|&place| rows[place as usize]).collect();
+        let name = simulation.map_or(fold.name.to_owned(), |simulation| format!("{} {simulation}", fold.name));
+        (Selection { name, ..self.select(dataset, chosen) }, rows)
+    }
+}
