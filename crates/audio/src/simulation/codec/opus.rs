@@ -1,12 +1,12 @@
 //! Opus, as in calls over the internet and in voice messages.
 
-use opusic_c::{Application, Bitrate, Channels, Decoder, Encoder, ErrorCode, SampleRate, Signal};
+use opusic_c::{Application, Bandwidth, Bitrate, Channels, Decoder, Encoder, ErrorCode, SampleRate, Signal};
 
 use crate::{Audio, Error, Result};
 
 pub(super) const WIDEBAND_RATE: u32 = 16_000;
-/// Below about this bit rate, libopus keeps only the telephone band of speech.
-pub(super) const WIDEBAND_KBPS: f64 = 9.0;
+/// Below this bit rate, only the telephone band is coded. Left to itself, libopus switches near it too.
+pub(super) const WIDEBAND_KBPS: f64 = 11.0;
 const FRAMES_PER_SECOND: usize = 50;
 /// The longest frame, and the byte before it (RFC 6716, section 3.2.1).
 const PACKET_BYTES: usize = 1276;
@@ -19,11 +19,15 @@ pub(super) fn transcode(audio: &Audio, kbps: f64) -> Result<Vec<f32>> {
 }
 
 fn through_libopus(audio: &Audio, kbps: f64) -> std::result::Result<Vec<f32>, ErrorCode> {
-    let rate = if audio.rate == WIDEBAND_RATE { SampleRate::Hz16000 } else { SampleRate::Hz8000 };
+    let (rate, bandwidth) = match audio.rate {
+        WIDEBAND_RATE => (SampleRate::Hz16000, Bandwidth::Wide),
+        _ => (SampleRate::Hz8000, Bandwidth::Narrow),
+    };
     let mut encoder = Encoder::new(Channels::Mono, rate, Application::Voip)?;
     encoder.set_bitrate(Bitrate::Value((1000.0 * kbps) as u32))?;
+    encoder.set_bandwidth(bandwidth)?;
     encoder.set_signal(Signal::Voice)?;
-    // The least effort is several times as fast as the most.
+    // The encoder is the slowest of all effects, even at its least effort.
     encoder.set_complexity(0)?;
     let mut decoder = Decoder::new(Channels::Mono, rate)?;
 

@@ -129,7 +129,7 @@ fn opus_is_wideband_at_higher_bit_rates() {
         let coded = simulate(&format!("codec = {{ kinds = ['opus'], opus_kbps = {kbps} }}"), &audio, 0);
         density(&coded, 6000.0, RATE) - density(&audio.samples, 6000.0, RATE)
     };
-    assert!(treble(6) < -60.0 && treble(16) > -10.0, "{} and {}", treble(6), treble(16));
+    assert!(treble(10) < -60.0 && treble(11) > -10.0, "{} and {}", treble(10), treble(11));
 }
 
 #[test]
