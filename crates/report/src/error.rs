@@ -17,7 +17,16 @@ pub enum Error {
     /// The report would replace a file that must be kept.
     #[error("{0}")]
     Refused(String),
+    /// A value of the recipe's `[report]` table is outside its range.
+    #[error(transparent)]
+    Setting(ivlab_eval::Error),
     /// The page or a plot could not be drawn.
     #[error("cannot draw the report: {0}\n  help: this is a fault in ivlab; please report it, with the recipe")]
     Drawing(String),
+}
+
+impl Error {
+    pub(crate) fn drawing(cause: impl std::error::Error) -> Self {
+        Self::Drawing(cause.to_string())
+    }
 }

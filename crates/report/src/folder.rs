@@ -1,6 +1,6 @@
 //! The report's files: their names, and their place among the user's own.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use ivlab_eval::results::Results;
@@ -17,50 +17,68 @@ const RESULTS: &str = "results.json";
 const USUAL_FILES: [&str; 5] = [PAGE, "tables/results.csv", "tables/results.md", "tables/results.tex", "plots/det.svg"];
 const MAX_STEM: usize = 100;
 
-/// Files waiting to be written, by their path inside the output folder.
-#[derive(Default)]
-pub(crate) struct Folder {
-    files: BTreeMap<String, String>,
+/// The tables and plots of a report, while they are added to a new set of files.
+pub(crate) struct Folder<'a> {
+    staging: &'a mut Staging,
+    /// It comes before each name in the set.
+    prefix: &'a str,
+    /// The paths that tables and plots have taken, without their extensions.
+    taken: HashSet<String>,
+    files: BTreeSet<String>,
 }
 
-impl Folder {
-    /// Adds one table or plot in each of its formats, and returns its path without an extension.
+impl Folder<'_> {
+    /// Chooses the file name of one table or plot, without an extension.
     ///
-    /// `name` may hold anything. The path has only lower-case letters, digits and hyphens, and is new.
-    pub(crate) fn add<const N: usize>(&mut self, subfolder: &str, name: &str, formats: [(&str, String); N]) -> String {
+    /// `name` may hold anything. The result has only lower-case letters, digits and hyphens, and is new in `subfolder`.
+    pub(crate) fn new_stem(&mut self, subfolder: &str, name: &str) -> String {
         let words = name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        let mut stem = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
-        stem.truncate(MAX_STEM);
-        let (first_extension, _) = formats[0];
-        let mut path = format!("{subfolder}/{stem}");
+        let mut wanted = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+        wanted.truncate(MAX_STEM);
+        let mut stem = wanted.clone();
         let mut copy = 1;
-        while self.files.contains_key(&format!("{path}.{first_extension}")) {
+        while !self.taken.insert(format!("{subfolder}/{stem}")) {
             copy += 1;
-            path = format!("{subfolder}/{stem}-{copy}");
+            stem = format!("{wanted}-{copy}");
         }
-        for (extension, content) in formats {
-            self.files.insert(format!("{path}.{extension}"), content);
-        }
-        path
+        stem
+    }
+
+    /// Adds one format of a table or plot.
+    pub(crate) fn add(&mut self, path: &str, extension: &str, content: impl AsRef<[u8]>) -> Result<(), Error> {
+        let name = format!("{path}.{extension}");
+        self.write(&name, content.as_ref())?;
+        self.files.insert(name);
+        Ok(())
+    }
+
+    fn write(&mut self, name: &str, content: &[u8]) -> Result<(), Error> {
+        self.staging.write(&format!("{}{name}", self.prefix), content).map_err(to_error)
     }
 }
 
 /// Adds the report's files to a new set, with `prefix` before each name. The page comes last.
 pub fn stage(results: &Results, staging: &mut Staging, prefix: &str) -> Result<(), Error> {
-    let mut folder = Folder::default();
+    results.report.validate().map_err(Error::Setting)?;
+    let mut folder = Folder { staging, prefix, taken: HashSet::new(), files: BTreeSet::new() };
     let page = crate::page::render(&Study::new(results), &mut folder)?;
-    let list: String = folder.files.keys().map(|name| format!("{name}\n")).collect();
-    let tables_and_plots = folder.files.iter().map(|(name, content)| (name.as_str(), content));
-    for (name, content) in tables_and_plots.chain([(LIST, &list), (PAGE, &page)]) {
-        staging.write(&format!("{prefix}{name}"), content.as_bytes()).map_err(to_error)?;
-    }
-    Ok(())
+    let list: String = folder.files.iter().map(|name| format!("{name}\n")).collect();
+    folder.write(LIST, list.as_bytes())?;
+    folder.write(PAGE, page.as_bytes())
 }
 
 /// The files that a report is likely to have, before its results are known: the usual ones, and the last report's.
 pub fn likely_names(folder: &ivlab_outputs::Folder) -> Vec<String> {
     let earlier = folder.written().iter().map(|file| file.name.as_str()).filter(|name| is_of_report(name));
-    USUAL_FILES.into_iter().chain(earlier).map(str::to_owned).collect()
+    let mut names = Vec::new();
+    for name in USUAL_FILES.into_iter().chain(earlier) {
+        names.push(name.to_owned());
+        // An older report has only SVG, and the user may have made a PDF from it.
+        if let Some(plot) = name.strip_suffix(".svg") {
+            names.extend([format!("{plot}.pdf"), format!("{plot}.csv")]);
+        }
+    }
+    names
 }
 
 pub(crate) fn check(out: &Path, inputs: &InputFiles) -> Result<(), Error> {

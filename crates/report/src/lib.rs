@@ -16,6 +16,8 @@
 
 mod error;
 mod folder;
+mod grid;
+mod names;
 mod page;
 mod plots;
 mod stages;
@@ -30,6 +32,7 @@ use ivlab_eval::results::Results;
 use ivlab_outputs::InputFiles;
 
 pub use crate::error::Error;
+use crate::grid::Figure;
 use crate::study::Study;
 
 /// What the runner shares with this crate. It may change.
@@ -38,7 +41,7 @@ pub mod internal {
     pub use crate::folder::{likely_names, stage};
 }
 
-/// Writes `report.html`, `tables/*.{csv,md,tex}` and `plots/*.svg` into the folder `out`.
+/// Writes `report.html`, `tables/*.{csv,md,tex}` and `plots/*.{svg,pdf,csv}` into the folder `out`.
 ///
 /// An earlier report is replaced once the new one is complete, and `out/.report-files` lists the tables and plots.
 /// It is an error if any other file is in the way, or if `out` holds another run than the one that `results` describe.
@@ -60,6 +63,13 @@ pub fn text_table(results: &Results) -> String {
     }
     if !results.identification.is_empty() {
         parts.push(format!("Identification\n{}", tables::identification(&study).to_text()));
+    }
+    // These come last, where they stay in view.
+    for grid in &study.grids {
+        for figure in [Figure::Eer, Figure::Cllr] {
+            let table = tables::by_condition(&study, grid, figure);
+            parts.push(format!("{}\n{}", tables::by_condition_title(&study, grid, figure), table.to_text()));
+        }
     }
     let mut notes = Vec::new();
     for list in &study.lists {

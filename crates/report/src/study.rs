@@ -2,19 +2,27 @@
 
 use ivlab_eval::results::{BASE, Dcf, Equalized, Results, SystemResult};
 
-use crate::text::{count, distinct, printable};
+use crate::grid::{Grid, Speakers};
+use crate::names::Names;
+use crate::text::{count, distinct};
 
 const POOLED: &str = "All trials are pooled. NIST's figures for SRE16 and SRE18 are equalised over partitions; for those, give `--partition-by`, `--partitions` or `metrics.partitions`.";
 
 pub(crate) struct Study<'a> {
     pub(crate) results: &'a Results,
+    pub(crate) names: Names<'a>,
     pub(crate) lists: Vec<ListResults<'a>>,
+    /// The test speakers' figures if there are several lists, and the held-out speakers' if they have conditions.
+    pub(crate) grids: Vec<Grid<'a>>,
 }
 
 /// The results on one trial list.
 pub(crate) struct ListResults<'a> {
-    /// Empty when this is the only list.
+    /// For file names. Empty when this is the only list.
     pub(crate) name: &'a str,
+    /// For people. Empty when this is the only list, and has no display name.
+    pub(crate) title: String,
+    pub(crate) names: Names<'a>,
     /// By system, and within a system by variant. Never empty.
     pub(crate) rows: Vec<&'a SystemResult>,
     /// `rows`, and their repeats with other seeds.
@@ -32,17 +40,29 @@ pub(crate) struct FailedVariant<'a> {
 
 impl<'a> Study<'a> {
     pub(crate) fn new(results: &'a Results) -> Self {
-        let names = distinct(results.systems.iter().map(|system| system.trials.as_str()));
-        let mut lists: Vec<_> = names.into_iter().filter_map(|name| ListResults::new(results, name)).collect();
+        let names = Names::new(results);
+        let list_names = distinct(results.systems.iter().map(|system| system.trials.as_str()));
+        let mut lists: Vec<_> = list_names.into_iter().filter_map(|name| ListResults::new(results, name)).collect();
         if let [only] = &mut lists[..] {
+            if !names.is_given(only.name) {
+                only.title.clear();
+            }
             only.name = "";
         }
-        Self { results, lists }
+        let grids = [Speakers::Test, Speakers::HeldOut].into_iter().filter_map(|who| Grid::new(results, who)).collect();
+        Self { results, names, lists, grids }
+    }
+
+    pub(crate) fn has_variants(&self) -> bool {
+        self.lists.iter().any(ListResults::has_variants)
     }
 
     /// What limits the meaning of the figures.
     pub(crate) fn cautions(&self) -> Vec<String> {
         let mut notes = Vec::new();
+        for finding in self.results.miscalibrations(|name| self.names.show(name)) {
+            notes.push(format!("{finding}."));
+        }
         if self.results.synthetic {
             notes.push("The voices are synthetic: these figures say nothing about accuracy on real speech.".into());
         }
@@ -51,7 +71,7 @@ impl<'a> Study<'a> {
         }
         let systems = &self.results.systems;
         notes.extend(distinct(self.lists.iter().flat_map(ListResults::weighting_notes)));
-        notes.extend(uncalibrated(&systems.iter().collect::<Vec<_>>()));
+        notes.extend(uncalibrated(&systems.iter().collect::<Vec<_>>(), self.names));
         if let Some(without_interval) = systems.iter().find(|system| system.eer_interval.is_none()) {
             let reason = match without_interval.speakers {
                 None => "Figures without an interval lack one because the trials' speakers are not known (utt2spk).",
@@ -77,7 +97,7 @@ impl<'a> Study<'a> {
         let mut lines = Vec::new();
         for FailedVariant { name, error } in self.failed_variants() {
             let first_line = error.lines().next().unwrap_or_default();
-            lines.push(format!("Variant {name} failed: {first_line}"));
+            lines.push(format!("Variant {} failed: {first_line}", self.names.show(name)));
         }
         lines
     }
@@ -102,7 +122,8 @@ impl<'a> ListResults<'a> {
         let base_variant = &rows.iter().find(|row| row.variant == BASE).or(rows.first())?.variant;
         let base: Vec<_> = rows.iter().copied().filter(|row| row.variant == *base_variant).collect();
         let primary = *base.iter().find(|row| row.name == results.primary).unwrap_or(&base[0]);
-        Some(Self { name, rows, runs, base, primary })
+        let names = Names::new(results);
+        Some(Self { name, title: names.show(name), names, rows, runs, base, primary })
     }
 
     pub(crate) fn has_variants(&self) -> bool {
@@ -149,14 +170,15 @@ impl<'a> ListResults<'a> {
         let first = self.reference(compared.first()?);
         let mut references = compared.iter().map(|row| self.reference(row));
         let has_one_reference = references.all(|other| other.name == first.name && other.variant == first.variant);
+        let base = self.names.show(BASE);
         let words = if has_one_reference && !self.has_variants() {
-            first.name.clone()
+            self.names.show(&first.name)
         } else if has_one_reference {
-            format!("{} in {}", first.name, first.variant)
+            format!("{} in {}", self.names.show(&first.name), self.names.show(&first.variant))
         } else if compared.iter().all(|row| self.reference(row).name == row.name) {
-            "the same system in base".into()
+            format!("the same system in {base}")
         } else {
-            format!("the same system in base, or from {} for other systems", self.primary.name)
+            format!("the same system in {base}, or from {} for other systems", self.names.show(&self.primary.name))
         };
         Some(words)
     }
@@ -184,7 +206,7 @@ impl<'a> ListResults<'a> {
     /// `103,335 trials (5,000 target, 98,335 non-target) of 40 speakers`
     pub(crate) fn summary(&self) -> String {
         let SystemResult { targets, nontargets, speakers, .. } = *self.primary;
-        let name = if self.name.is_empty() { String::new() } else { format!("{}: ", printable(self.name)) };
+        let name = if self.title.is_empty() { String::new() } else { format!("{}: ", self.title) };
         let speakers = speakers.map(|speakers| format!(" of {} speakers", count(speakers))).unwrap_or_default();
         let all = count(targets + nontargets);
         let targets = count(targets);
@@ -198,15 +220,21 @@ pub(crate) fn is_unchanged(row: &SystemResult) -> bool {
     row.difference.as_ref().is_some_and(|difference| difference.eer.value == 0.0 && difference.cllr.value == 0.0)
 }
 
+/// Results read back from `results.json` have no curves.
+pub(crate) fn with_curves<'a>(rows: &[&'a SystemResult]) -> Vec<&'a SystemResult> {
+    rows.iter().copied().filter(|row| !row.curves.tradeoff.is_empty()).collect()
+}
+
 /// A warning, if any of these systems' scores were not calibrated.
-pub(crate) fn uncalibrated(rows: &[&SystemResult]) -> Option<String> {
+pub(crate) fn uncalibrated(rows: &[&SystemResult], names: Names) -> Option<String> {
     let raw: Vec<_> = rows.iter().copied().filter(|row| !row.calibrated).collect();
     if raw.is_empty() {
         return None;
     }
     let label = |row: &SystemResult| {
         let in_every_variant = rows.iter().all(|other| other.name != row.name || !other.calibrated);
-        if in_every_variant { row.name.clone() } else { format!("{} in {}", row.name, row.variant) }
+        let system = names.show(&row.name);
+        if in_every_variant { system } else { format!("{system} in {}", names.show(&row.variant)) }
     };
     let whose = if raw.len() == rows.len() {
         "The scores".to_owned()

@@ -42,7 +42,8 @@ fn after_one_run() -> Lab {
 #[test]
 fn a_strangers_file_is_refused_before_any_training() {
     let lab = Lab::new();
-    for name in ["model.h5", "results.json", "report.html", "recipe.toml", "scores/plda.txt", "plots/det.svg"] {
+    let plots = ["plots/det.svg", "plots/det.pdf", "plots/det.csv"];
+    for name in ["model.h5", "results.json", "report.html", "recipe.toml", "scores/plda.txt"].into_iter().chain(plots) {
         lab.write(&format!("theirs/{name}"), "theirs");
         lab.refuses("tiny.toml --out theirs").says(&[name, "was not written by this command", "--out"]);
         assert_eq!(all_files(&lab, "theirs"), Files::from([(name.into(), "theirs".into())]));

@@ -6,6 +6,7 @@
 mod curves;
 mod report;
 mod system;
+mod warnings;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,7 @@ pub use self::system::{
     ConditionResult, Dcf, Difference, Differences, Equalized, FIGURES, HeldOut, HeldOutCondition, Partition,
     SeedSpread, Spread, SubsetResult, SystemResult, Weighting,
 };
+pub use self::warnings::CLLR_OF_NO_ANSWER;
 pub use crate::identification::IdentificationFigures;
 
 /// The name of the variant that the recipe describes before any sweep, ablation or repeat.

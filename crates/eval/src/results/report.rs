@@ -18,7 +18,7 @@ pub struct ReportSettings {
     /// The least and the greatest error rate on both axes of the DET plots. Without it, they follow the results.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub det_limits: Option<[f64; 2]>,
-    /// What tables and plots call a variant, a system, a trial list or a swept key.
+    /// What tables and plots call a variant, a system, a trial list, a condition, or a swept key or value.
     pub names: BTreeMap<String, String>,
 }
 

@@ -6,6 +6,7 @@ mod oracle;
 mod results;
 mod settings;
 mod uncertainty;
+mod warnings;
 
 use ivlab_eval::results::SystemResult;
 use ivlab_eval::{Evaluator, Settings};

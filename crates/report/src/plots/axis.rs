@@ -133,10 +133,12 @@ impl Axis {
         Self::new(&title, scale, low - margin..high + margin, ticks)
     }
 
-    /// Rates from `low` to `high` as normal deviates, labelled in per cent.
+    /// Rates from `low` to `high` as normal deviates, labelled in per cent at both ends and at round rates.
     pub(crate) fn probit(title: &str, low: f64, high: f64) -> Self {
         let span = Scale::Probit.apply(low)..Scale::Probit.apply(high);
-        Self::new(title, Scale::Probit, span, PROBIT_TICKS.map(|rate| (rate, short_percent(rate))))
+        let between = PROBIT_TICKS.into_iter().filter(|&rate| low < rate && rate < high);
+        let rates = [low].into_iter().chain(between).chain([high]);
+        Self::new(title, Scale::Probit, span, rates.map(|rate| (rate, short_percent(rate))))
     }
 
     /// Rows from the top down. Row `i` has the value `i`.

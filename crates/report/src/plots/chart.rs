@@ -7,30 +7,19 @@ use plotters::prelude::*;
 
 use super::axis::Axis;
 use super::geometry::{Point, clipped, marker_corners};
+use super::pdf::{Canvas, PdfFile};
+use super::style::{FONT_SCALE, LINE, PALETTE, THIN, ZOOM, color, units};
 use crate::Error;
 use crate::text::shortened;
 
-/// Okabe and Ito's colours, without the yellow that vanishes on paper, and a dash pattern for each.
-const PALETTE: [(RGBColor, &str); 6] = [
-    (RGBColor(0x00, 0x72, 0xB2), "none"),
-    (RGBColor(0xD5, 0x5E, 0x00), "56 24"),
-    (RGBColor(0x00, 0x9E, 0x73), "14 18"),
-    (RGBColor(0x00, 0x00, 0x00), "72 20 14 20"),
-    (RGBColor(0xCC, 0x79, 0xA7), "110 24"),
-    (RGBColor(0xE6, 0x9F, 0x00), "48 16 12 16 12 16"),
-];
 /// The most series that one plot can tell apart.
 pub(crate) const MAX_SERIES: usize = PALETTE.len();
 /// The style of reference lines and of what is not a series.
 pub(crate) const NEUTRAL: usize = usize::MAX;
 
-/// plotters rounds to whole units, so it draws this much larger than the picture is shown.
-const ZOOM: f64 = 8.0;
 const FONT_FAMILY: &str = "Helvetica, Arial, sans-serif";
 /// This and the sizes below are in pixels.
 const FONT: f64 = 13.0;
-const LINE: f64 = 1.75;
-const THIN: f64 = 1.0;
 const LEGEND_ROW: f64 = 18.0;
 /// The room for the sample of a line or marker, before its label in the legend.
 const SAMPLE: f64 = 32.0;
@@ -41,8 +30,8 @@ const BOTTOM_MARGIN: f64 = 42.0;
 const BOLD_WIDENING: f64 = 1.25;
 const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
 
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+type Area<Backend> = DrawingArea<Backend, Shift>;
+type Drawn<Backend> = Result<(), DrawingAreaErrorKind<<Backend as DrawingBackend>::ErrorType>>;
 
 /// How something is drawn. A `usize` is a series' place in the palette, or [`NEUTRAL`].
 #[derive(Clone, Copy)]
@@ -76,6 +65,12 @@ pub(crate) struct Size {
     pub(crate) height: f64,
 }
 
+impl Size {
+    fn in_units(self) -> (u32, u32) {
+        (units(self.width) as u32, units(self.height) as u32)
+    }
+}
+
 struct Mark {
     pen: Pen,
     /// From 0 to 1 on each axis.
@@ -104,11 +99,7 @@ struct Layout {
     legend: Vec<Point>,
 }
 
-fn units(pixels: f64) -> i32 {
-    (pixels * ZOOM).round() as i32
-}
-
-/// An estimate, since no font is available to measure. It is more often too wide than too narrow.
+/// An estimate, since each browser chooses its own font. It is more often too wide than too narrow.
 fn text_width(text: &str) -> f64 {
     let ems = |letter: char| match letter {
         'i' | 'l' | 'j' | 't' | 'f' | 'r' | '.' | ',' | ' ' | '(' | ')' | '[' | ']' | '-' => 0.38,
@@ -120,13 +111,8 @@ fn text_width(text: &str) -> f64 {
     FONT * text.chars().map(ems).sum::<f64>()
 }
 
-fn color(series: usize) -> RGBColor {
-    PALETTE.get(series).map_or(RGBColor(0x70, 0x70, 0x70), |&(color, _)| color)
-}
-
 fn font(style: FontStyle) -> TextStyle<'static> {
-    // plotters divides a font's size by 1.24.
-    (FONT_FAMILY, FONT * ZOOM * 1.24, style).into_font().color(&INK)
+    (FONT_FAMILY, FONT * ZOOM * FONT_SCALE, style).into_font().color(&INK)
 }
 
 impl Chart {
@@ -162,8 +148,15 @@ impl Chart {
     pub(crate) fn to_svg(&self) -> Result<String, Error> {
         let layout = self.layout();
         let mut svg = String::new();
-        self.render(&layout, &mut svg).map_err(|error| Error::Drawing(error.to_string()))?;
+        self.render(&layout, SVGBackend::with_string(&mut svg, layout.size.in_units())).map_err(Error::drawing)?;
         Ok(with_size_and_dashes(&svg, layout.size))
+    }
+
+    pub(crate) fn to_pdf(&self) -> Result<PdfFile, Error> {
+        let layout = self.layout();
+        let mut canvas = Canvas::new(layout.size.in_units()).map_err(Error::drawing)?;
+        self.render(&layout, &mut canvas).map_err(Error::drawing)?;
+        canvas.finish().map_err(Error::drawing)
     }
 
     fn layout(&self) -> Layout {
@@ -198,9 +191,9 @@ impl Chart {
         Layout { size: Size { width, height: height.ceil() }, left_margin, title_indent, legend }
     }
 
-    fn render(&self, layout: &Layout, svg: &mut String) -> Drawn {
+    fn render<B: DrawingBackend>(&self, layout: &Layout, backend: B) -> Drawn<B> {
         let Size { width, height } = layout.size;
-        let root = SVGBackend::with_string(svg, (units(width) as u32, units(height) as u32)).into_drawing_area();
+        let root = backend.into_drawing_area();
         root.fill(&WHITE)?;
         root.draw_text(&self.title, &font(FontStyle::Bold), (units(layout.title_indent), units(6.0)))?;
 
@@ -214,7 +207,7 @@ impl Chart {
         root.present()
     }
 
-    fn draw_marks(&self, root: &Area, frame: &Area, y_label_width: f64) -> Drawn {
+    fn draw_marks<B: DrawingBackend>(&self, root: &Area<B>, frame: &Area<B>, y_label_width: f64) -> Drawn<B> {
         let mut builder = ChartBuilder::on(frame);
         builder.y_label_area_size(units(y_label_width)).x_label_area_size(units(BOTTOM_MARGIN));
         let mut chart = builder.build_cartesian_2d(self.x.clone(), self.y.clone())?;
@@ -247,7 +240,7 @@ impl Chart {
         Ok(())
     }
 
-    fn draw_legend(&self, root: &Area, places: &[Point]) -> Drawn {
+    fn draw_legend<B: DrawingBackend>(&self, root: &Area<B>, places: &[Point]) -> Drawn<B> {
         for (LegendEntry { label, pens }, &(x, y)) in self.legend.iter().zip(places) {
             for pen in pens {
                 let sample: &[Point] = match pen {
@@ -264,7 +257,7 @@ impl Chart {
 }
 
 impl Pen {
-    fn draw(self, root: &Area, points: Vec<(i32, i32)>) -> Drawn {
+    fn draw<B: DrawingBackend>(self, root: &Area<B>, points: Vec<(i32, i32)>) -> Drawn<B> {
         let stroke = |series, width| color(series).stroke_width(units(width) as u32);
         match self {
             Self::Line(series) => root.draw(&PathElement::new(points, stroke(series, LINE))),
@@ -295,6 +288,8 @@ fn with_size_and_dashes(svg: &str, Size { width, height }: Size) -> String {
     let mut svg =
         svg.replacen(&drawn_size, &format!(r#"<svg width="{width}" height="{height}" stroke-linejoin="round""#), 1);
     for (RGBColor(red, green, blue), dashes) in PALETTE {
+        let lengths: Vec<String> = dashes.iter().map(u16::to_string).collect();
+        let dashes = if lengths.is_empty() { "none".into() } else { lengths.join(" ") };
         let line = format!(r##"stroke="#{red:02X}{green:02X}{blue:02X}" stroke-width="{}""##, units(LINE));
         svg = svg.replace(&line, &format!(r#"{line} stroke-dasharray="{dashes}""#));
     }

@@ -1,11 +1,12 @@
 //! Forest plots of the paired differences in EER.
 
-use ivlab_eval::results::{Difference, SystemResult};
+use ivlab_eval::results::{BASE, Difference, SystemResult};
 
 use super::axis::Axis;
 use super::chart::{Chart, NEUTRAL, Pen, Size};
-use super::plot::{Plot, title};
+use super::plot::{Plot, Points, title};
 use crate::study::{ListResults, Study, is_unchanged};
+use crate::tables::{Builder, Cell, Unit};
 
 const ROW_HEIGHT: f64 = 20.0;
 /// Up to this many differences share a plot. With more, each system has its own.
@@ -17,7 +18,7 @@ struct Row<'a> {
     difference: Difference,
 }
 
-pub(crate) fn differences(study: &Study, list: &ListResults) -> Vec<Plot> {
+pub(crate) fn differences(study: &Study, list: &ListResults) -> Vec<Plot<'static>> {
     let mut rows = Vec::new();
     for &system in &list.rows {
         if let Some(differences) = &system.difference
@@ -28,6 +29,8 @@ pub(crate) fn differences(study: &Study, list: &ListResults) -> Vec<Plot> {
     }
     let x = common_axis(&rows);
     let is_shared = rows.len() <= SHARED_ROWS;
+    let names = study.names;
+    let base = names.show(BASE);
 
     let mut plots = Vec::new();
     let groups = rows.chunk_by(|a, b| is_shared || a.system.name == b.system.name);
@@ -35,16 +38,17 @@ pub(crate) fn differences(study: &Study, list: &ListResults) -> Vec<Plot> {
         let first_system = rows[0].system.name.as_str();
         let is_one_system = list.has_variants() && rows.iter().all(|row| row.system.name == first_system);
         let subject = if is_one_system {
-            format!("{first_system}: difference from base")
+            format!("{}: difference from {base}", names.show(first_system))
         } else if list.has_variants() {
-            "Difference from base".into()
+            format!("Difference from {base}")
         } else {
-            format!("Difference from {}", list.primary.name)
+            format!("Difference from {}", names.show(&list.primary.name))
         };
         let y = Axis::rows(rows.iter().map(|row| label(list, row.system, is_one_system)));
         let chart = forest(&title(&subject, study, list), x.clone(), y, rows);
         let system = if is_one_system && !is_shared { first_system } else { "" };
-        plots.push(Plot { name: format!("differences {system} {}", list.name), chart, on_page: true });
+        let name = format!("differences {system} {}", list.name);
+        plots.push(Plot { name, chart, points: points(rows), on_page: true });
     }
     plots
 }
@@ -63,15 +67,27 @@ fn common_axis(rows: &[Row]) -> Axis {
 /// Names a row, without repeating what the plot's title says.
 fn label(list: &ListResults, row: &SystemResult, title_names_system: bool) -> String {
     let reference = list.reference(row);
+    let system = list.names.show(&row.name);
+    let variant = list.names.show(&row.variant);
     if !list.has_variants() {
-        row.name.clone()
+        system
     } else if reference.name != row.name {
-        format!("{}: {} vs {}", row.name, row.variant, reference.name)
+        format!("{system}: {variant} vs {}", list.names.show(&reference.name))
     } else if title_names_system {
-        row.variant.clone()
+        variant
     } else {
-        format!("{}: {}", row.name, row.variant)
+        format!("{system}: {variant}")
     }
+}
+
+fn points(rows: &[Row]) -> Points<'static> {
+    let mut table = Builder::new("", rows);
+    table
+        .column("", "trials", |row| Cell::text(&row.system.trials))
+        .column("", "system", |row| Cell::text(&row.system.name))
+        .column("", "variant", |row| Cell::text(&row.system.variant))
+        .column("", "delta_eer", |row| Cell::difference(Some(row.difference), Unit::Percent));
+    Points::Listed(table.finish([]))
 }
 
 fn forest(title: &str, x: Axis, y: Axis, rows: &[Row]) -> Chart {

@@ -2,15 +2,20 @@
 
 mod axis;
 mod chart;
+mod det;
 mod differences;
 mod geometry;
+mod pdf;
 mod plot;
 mod run;
 mod scores;
+mod style;
+mod sweep_chart;
 mod sweeps;
 
+pub(crate) use self::det::{det_of_conditions, det_of_systems, det_of_variants};
 pub(crate) use self::differences::differences;
 pub(crate) use self::plot::Plot;
 pub(crate) use self::run::{convergence, stage_times};
-pub(crate) use self::scores::{det_of_systems, det_of_variants, score_plots};
-pub(crate) use self::sweeps::sweeps;
+pub(crate) use self::scores::score_plots;
+pub(crate) use self::sweeps::{sweeps, sweeps_of_conditions};

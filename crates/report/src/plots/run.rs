@@ -4,9 +4,11 @@ use ivlab_eval::results::{BASE, StageResult};
 
 use super::axis::Axis;
 use super::chart::{Chart, MAX_SERIES, Pen, Size};
-use super::plot::Plot;
+use super::plot::{Plot, Points};
+use crate::names::Names;
 use crate::stages::{StageTotal, stage_totals};
 use crate::study::Study;
+use crate::tables::{Builder, Cell};
 use crate::text::distinct;
 
 /// A longer line is drawn without markers.
@@ -21,7 +23,7 @@ enum Quantity {
 }
 
 /// A plot for each trained model, with a line for each variant that trained its own.
-pub(crate) fn convergence(study: &Study) -> Vec<Plot> {
+pub(crate) fn convergence(study: &Study) -> Vec<Plot<'static>> {
     let is_repeat = |stage: &StageResult| study.results.repeat_of(&stage.variant).is_some();
     let trained: Vec<_> =
         study.results.stages.iter().filter(|stage| !stage.objectives.is_empty() && !is_repeat(stage)).collect();
@@ -29,18 +31,20 @@ pub(crate) fn convergence(study: &Study) -> Vec<Plot> {
     for (name, label) in distinct(trained.iter().map(|stage| (&stage.name, &stage.label))) {
         let stages: Vec<_> =
             trained.iter().copied().filter(|stage| stage.name == *name && stage.label == *label).collect();
-        let title = if label.is_empty() { name.clone() } else { format!("{name}: {label}") };
+        let title = if label.is_empty() { name.clone() } else { format!("{name}: {}", study.names.show(label)) };
         // Objectives of models of different sizes differ by far more than they rise, so the first is drawn alone.
         let (first, others) = stages.split_at(1);
         plots.push(Plot {
-            name: format!("em {title}"),
-            chart: objectives(&title, first, Quantity::Objective),
+            name: format!("em {name} {label}"),
+            chart: objectives(&title, first, Quantity::Objective, study.names),
+            points: objective_points(first),
             on_page: true,
         });
         for others in others.chunks(MAX_SERIES) {
             plots.push(Plot {
-                name: format!("em {title} variants"),
-                chart: objectives(&title, others, Quantity::Gain),
+                name: format!("em {name} {label} variants"),
+                chart: objectives(&title, others, Quantity::Gain, study.names),
+                points: objective_points(others),
                 on_page: false,
             });
         }
@@ -48,7 +52,7 @@ pub(crate) fn convergence(study: &Study) -> Vec<Plot> {
     plots
 }
 
-fn objectives(title: &str, stages: &[&StageResult], quantity: Quantity) -> Chart {
+fn objectives(title: &str, stages: &[&StageResult], quantity: Quantity, names: Names) -> Chart {
     let values = |stage: &StageResult| match quantity {
         Quantity::Objective => stage.objectives.clone(),
         Quantity::Gain => stage.objectives.iter().map(|value| value - stage.objectives[0]).collect(),
@@ -71,13 +75,26 @@ fn objectives(title: &str, stages: &[&StageResult], quantity: Quantity) -> Chart
         }
         let is_base = stage.variant.is_empty() || stage.variant == BASE;
         if quantity == Quantity::Gain || !is_base {
-            chart.add_to_legend(&stage.variant, &pens);
+            chart.add_to_legend(&names.show(&stage.variant), &pens);
         }
     }
     chart
 }
 
-pub(crate) fn stage_times(study: &Study) -> Vec<Plot> {
+fn objective_points(stages: &[&StageResult]) -> Points<'static> {
+    let mut rows: Vec<(&StageResult, usize)> = Vec::new();
+    for &stage in stages {
+        rows.extend((0..stage.objectives.len()).map(|index| (stage, index)));
+    }
+    let mut table = Builder::new("", &rows);
+    table
+        .column("", "variant", |(stage, _)| Cell::text(&stage.variant))
+        .column("", "iteration", |&(_, index)| Cell::count(index + 1))
+        .column("", "objective", |&(stage, index)| Cell::exact(stage.objectives[index]));
+    Points::Listed(table.finish([]))
+}
+
+pub(crate) fn stage_times(study: &Study) -> Vec<Plot<'static>> {
     let totals = stage_totals(&study.results.stages);
     if totals.is_empty() {
         return Vec::new();
@@ -93,5 +110,8 @@ pub(crate) fn stage_times(study: &Study) -> Vec<Plot> {
         chart.draw(Pen::Area(0), bar);
         chart.draw(Pen::Rule(0), bar);
     }
-    vec![Plot { name: "stage times".into(), chart, on_page: true }]
+    let mut table = Builder::new("", &totals);
+    table.column("", "stage", |total| Cell::text(total.name));
+    table.column("", "seconds", |total| Cell::exact(total.seconds));
+    vec![Plot { name: "stage times".into(), chart, points: Points::Listed(table.finish([])), on_page: true }]
 }

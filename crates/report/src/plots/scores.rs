@@ -1,106 +1,31 @@
-//! Plots of scores: DET curves, distributions, and the Tippett and applied-probability-of-error plots.
+//! Plots of scores: distributions, and the Tippett and applied-probability-of-error plots.
 
 use std::f64::consts::LN_10;
 
-use ivlab_eval::results::{BayesError, Curves, SystemResult};
+use ivlab_eval::results::{BayesError, Curves, Histograms, SystemResult};
 
-use super::axis::{Axis, PROBIT_TICKS};
-use super::chart::{Chart, MAX_SERIES, NEUTRAL, Pen, Size};
-use super::plot::{Plot, title};
-use crate::study::{ListResults, Study, is_unchanged, point_name};
-use crate::text::{distinct, shortened};
+use super::axis::Axis;
+use super::chart::{Chart, NEUTRAL, Pen, Size};
+use super::plot::{Plot, Points, title};
+use crate::study::{ListResults, Study, with_curves};
+use crate::tables::{Builder, Cell};
+use crate::text::shortened;
 
-const DET_SIZE: Size = Size { width: 400.0, height: 400.0 };
 const SMALL: Size = Size { width: 270.0, height: 200.0 };
 
-/// Results read back from `results.json` have no curves.
-fn with_curves<'a>(rows: &[&'a SystemResult]) -> Vec<&'a SystemResult> {
-    rows.iter().copied().filter(|row| !row.curves.tradeoff.is_empty()).collect()
-}
-
-pub(crate) fn det_of_systems(study: &Study, list: &ListResults) -> Vec<Plot> {
-    let plot = |rows: &[&SystemResult]| {
-        let chart = det(&title("Detection error trade-off", study, list), &list.base, rows, |row| &row.name);
-        Plot { name: format!("det {}", list.name), chart, on_page: true }
-    };
-    with_curves(&list.base).chunks(MAX_SERIES).map(plot).collect()
-}
-
-/// Each system's variants, a few at a time beside its first.
-pub(crate) fn det_of_variants(study: &Study, list: &ListResults) -> Vec<Plot> {
-    let mut plots = Vec::new();
-    for (system, rows) in list.by_system() {
-        let mut rows = with_curves(rows);
-        rows.retain(|row| !is_unchanged(row));
-        let Some((first, others)) = rows.split_first() else { continue };
-        if others.is_empty() {
-            continue;
-        }
-        let plot_count = others.len().div_ceil(MAX_SERIES - 1);
-        let per_plot = others.len().div_ceil(plot_count);
-        for (part, others) in others.chunks(per_plot).enumerate() {
-            let title = title(&format!("Variants of {system}"), study, list);
-            let chart = det(&title, &rows, &[&[*first], others].concat(), |row| &row.variant);
-            let on_page = system == list.primary.name && part < 4;
-            plots.push(Plot { name: format!("det {system} variants {}", list.name), chart, on_page });
-        }
-    }
-    plots
-}
-
-/// The range of both axes: it holds the EER and every operating point of the plots that will be compared.
-fn det_range(rows: &[&SystemResult]) -> (f64, f64) {
-    let marked = rows.iter().flat_map(|row| row.curves.min_dcf_points.as_flattened().iter().copied());
-    let around_eer = rows.iter().flat_map(|row| [row.eer / 10.0, 1.5 * row.eer]);
-    let rates: Vec<f64> = marked.chain(around_eer).filter(|&rate| rate > 0.0).chain([0.01, 0.4]).collect();
-    let least = rates.iter().copied().fold(1.0, f64::min);
-    let greatest = rates.iter().copied().fold(0.0, f64::max);
-    let low = PROBIT_TICKS.into_iter().rfind(|&tick| tick <= least).unwrap_or(PROBIT_TICKS[0]);
-    let high = PROBIT_TICKS.into_iter().find(|&tick| tick >= greatest).unwrap_or(PROBIT_TICKS[PROBIT_TICKS.len() - 1]);
-    (low, high)
-}
-
-fn det(title: &str, comparable: &[&SystemResult], rows: &[&SystemResult], label: fn(&SystemResult) -> &str) -> Chart {
-    let (low, high) = det_range(comparable);
-    let x = Axis::probit("False-alarm rate (%)", low, high);
-    let y = Axis::probit("Miss rate (%)", low, high);
-
-    let mut chart = Chart::new(title, x, y, DET_SIZE);
-    chart.draw(Pen::Rule(NEUTRAL), [(low, low), (high, high)]);
-    for (series, row) in rows.iter().enumerate() {
-        chart.draw(Pen::Line(series), row.curves.tradeoff.iter().map(|point| (point.p_fa, point.p_miss)));
-        chart.add_to_legend(label(row), &[Pen::Line(series)]);
-    }
-    let points = distinct(rows.iter().flat_map(|row| &row.min_dcf).map(point_name));
-    for (index, point) in points.iter().enumerate().take(MAX_SERIES - 1) {
-        let marker = |color| Pen::Marker { color, shape: index + 1, filled: true };
-        for (series, row) in rows.iter().enumerate() {
-            let reached =
-                row.min_dcf.iter().zip(&row.curves.min_dcf_points).filter(|(cost, _)| point_name(cost) == *point);
-            chart.draw(marker(series), reached.map(|(_, &[p_fa, p_miss])| (p_fa, p_miss)));
-        }
-        chart.add_to_legend(&format!("minDCF ({point})"), &[marker(NEUTRAL)]);
-    }
-    let eer_marker = |color| Pen::Marker { color, shape: 0, filled: false };
-    for (series, row) in rows.iter().enumerate() {
-        chart.draw(eer_marker(series), [(row.eer, row.eer)]);
-    }
-    chart.add_to_legend("EER", &[eer_marker(NEUTRAL)]);
-    chart
-}
-
 /// The distributions, the Tippett plot and the applied probability of error, for each system of the base.
-pub(crate) fn score_plots(study: &Study, list: &ListResults) -> Vec<Plot> {
+pub(crate) fn score_plots<'a>(study: &Study, list: &ListResults<'a>) -> Vec<Plot<'a>> {
     let mut plots = Vec::new();
     for row in with_curves(&list.base) {
-        let title = |kind| title(&format!("{kind}: {}", shortened(&row.name, 28)), study, list);
+        let system = shortened(&study.names.show(&row.name), 28);
+        let title = |kind| title(&format!("{kind}: {system}"), study, list);
         let charts = [
-            ("scores", distributions(&title("Scores"), row)),
-            ("tippett", tippett(&title("Tippett"), row)),
-            ("ape", applied_error(&title("APE"), &row.curves)),
+            ("scores", distributions(&title("Scores"), row), bins(&row.curves.histograms)),
+            ("tippett", tippett(&title("Tippett"), row), Points::Tradeoffs(vec![row])),
+            ("ape", applied_error(&title("APE"), &row.curves), error_rates(&row.curves.bayes_error)),
         ];
-        for (kind, chart) in charts {
-            plots.push(Plot { name: format!("{kind} {} {}", row.name, list.name), chart, on_page: true });
+        for (kind, chart, points) in charts {
+            plots.push(Plot { name: format!("{kind} {} {}", row.name, list.name), chart, points, on_page: true });
         }
     }
     plots
@@ -128,6 +53,17 @@ fn distributions(title: &str, row: &SystemResult) -> Chart {
         chart.add_to_legend(label, &[Pen::Area(series), Pen::Line(series)]);
     }
     chart
+}
+
+fn bins(histograms: &Histograms) -> Points<'static> {
+    let bins: Vec<usize> = (0..histograms.targets.len()).collect();
+    let mut table = Builder::new("", &bins);
+    table
+        .column("", "from", |&bin| Cell::exact(histograms.edges[bin]))
+        .column("", "to", |&bin| Cell::exact(histograms.edges[bin + 1]))
+        .column("", "targets", |&bin| Cell::exact(histograms.targets[bin]))
+        .column("", "nontargets", |&bin| Cell::exact(histograms.nontargets[bin]));
+    Points::Listed(table.finish([]))
 }
 
 fn tippett(title: &str, row: &SystemResult) -> Chart {
@@ -158,4 +94,14 @@ fn applied_error(title: &str, curves: &Curves) -> Chart {
     line("best", Pen::Line(1), |point| point.minimum);
     line("prior", Pen::Rule(NEUTRAL), |point| point.prior_only);
     chart
+}
+
+fn error_rates(points: &[BayesError]) -> Points<'static> {
+    let mut table = Builder::new("", points);
+    table
+        .column("", "prior_log_odds", |point| Cell::exact(point.prior_log_odds))
+        .column("", "actual", |point| Cell::exact(point.actual))
+        .column("", "minimum", |point| Cell::exact(point.minimum))
+        .column("", "prior_only", |point| Cell::exact(point.prior_only));
+    Points::Listed(table.finish([]))
 }

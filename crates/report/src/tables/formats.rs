@@ -10,7 +10,6 @@ const LATEX_ROWS: usize = 45;
 
 impl Table {
     pub(crate) fn to_csv(&self) -> Result<String, Error> {
-        let failed = |error: &dyn std::error::Error| Error::Drawing(error.to_string());
         let mut writer = csv::Writer::from_writer(Vec::new());
         let mut header = Vec::new();
         for column in &self.columns {
@@ -18,13 +17,13 @@ impl Table {
                 header.extend(first_cell.fields.iter().map(|field| format!("{}{}", column.key, field.suffix)));
             }
         }
-        writer.write_record(header).map_err(|error| failed(&error))?;
+        writer.write_record(header).map_err(Error::drawing)?;
         for row in 0..self.rows() {
             let fields = self.columns.iter().flat_map(|column| &column.cells[row].fields);
-            writer.write_record(fields.map(|field| &field.value)).map_err(|error| failed(&error))?;
+            writer.write_record(fields.map(|field| &field.value)).map_err(Error::drawing)?;
         }
-        let bytes = writer.into_inner().map_err(|error| failed(&error))?;
-        String::from_utf8(bytes).map_err(|error| failed(&error))
+        let bytes = writer.into_inner().map_err(Error::drawing)?;
+        String::from_utf8(bytes).map_err(Error::drawing)
     }
 
     pub(crate) fn to_markdown(&self) -> String {
@@ -41,20 +40,23 @@ impl Table {
         out + "\n" + &markdown(&self.caption) + "\n"
     }
 
-    pub(crate) fn to_latex(&self) -> String {
+    /// The label is `tab:STEM`. A float that continues the table adds its number, as in `tab:STEM:2`.
+    pub(crate) fn to_latex(&self, stem: &str) -> String {
         let mut out = "% Needs \\usepackage{booktabs,graphicx}\n".to_owned();
-        for first in (0..self.rows()).step_by(LATEX_ROWS) {
+        for (float, first) in (0..self.rows()).step_by(LATEX_ROWS).enumerate() {
             let end = self.rows().min(first + LATEX_ROWS);
-            out += &self.latex_float(first..end);
+            let label = if float == 0 { format!("tab:{stem}") } else { format!("tab:{stem}:{}", float + 1) };
+            out += &self.latex_float(first..end, &label);
         }
         out
     }
 
-    fn latex_float(&self, rows: Range<usize>) -> String {
+    fn latex_float(&self, rows: Range<usize>, label: &str) -> String {
         let line = |of: &dyn Fn(&Column) -> String| format!("{} \\\\\n", self.each_column(of).join(" & "));
         let caption = if rows.start == 0 { latex(&self.caption) } else { "Continued from the table before.".into() };
         let alignment: String = self.visible_columns().map(latex_alignment).collect();
-        let mut out = format!("\\begin{{table*}}\n\\centering\n\\caption{{{caption}}}\n\\smallskip\\small\n");
+        let mut out = format!("\\begin{{table*}}\n\\centering\n\\caption{{{caption}}}\n\\label{{{label}}}\n");
+        out += "\\smallskip\\small\n";
         out += "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n";
         out += &format!("\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{}", line(&latex_heading));
         for row in rows.clone() {
@@ -154,6 +156,7 @@ fn latex(text: &str) -> String {
             '>' => out += "\\textgreater{}",
             '|' => out += "\\textbar{}",
             '−' => out += "$-$",
+            '±' => out += "$\\pm$",
             '≥' => out += "$\\geq$",
             '≤' => out += "$\\leq$",
             'Δ' => out += "$\\Delta$",

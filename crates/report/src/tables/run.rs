@@ -12,8 +12,8 @@ pub(crate) fn identification(study: &Study) -> Table {
     let one_variant = rows.iter().all(|row| row.variant == BASE);
     let mut table = Builder::new("identification", rows);
     table
-        .column("System", "system", |row| Cell::text(&row.name))
-        .column(if one_variant { "" } else { "Variant" }, "variant", |row| Cell::text(&row.variant))
+        .column("System", "system", |row| Cell::name(&row.name, study.names))
+        .column(if one_variant { "" } else { "Variant" }, "variant", |row| Cell::name(&row.variant, study.names))
         .column("Speakers", "speakers", |row| Cell::count(row.figures.speakers))
         .column("Enrolled probes", "enrolled_probes", |row| Cell::count(row.figures.enrolled_probes))
         .column("Other probes", "unenrolled_probes", |row| Cell::count(row.figures.unenrolled_probes))
@@ -46,7 +46,7 @@ pub(crate) fn variants(study: &Study) -> Table {
     };
     let mut table = Builder::new("variants", &rows);
     table
-        .column("Variant", "variant", |row| Cell::text(&row.name))
+        .column("Variant", "variant", |row| Cell::name(&row.name, study.names))
         .column("Changes", "changes", |row| Cell::text(settings(&row.changes)))
         .column("Seeds", "seeds", |row| Cell::text(seeds(&row.name)));
     table.finish(["The variants, and the recipe keys that each sets.".into()])
@@ -56,7 +56,7 @@ pub(crate) fn failures(study: &Study) -> Table {
     let rows = study.failed_variants();
     let mut table = Builder::new("failures", &rows);
     table
-        .column("Variant", "variant", |row| Cell::text(row.name))
+        .column("Variant", "variant", |row| Cell::name(row.name, study.names))
         .column("Error", "error", |row| Cell::text(row.error));
     table.finish(["The variants that failed, and why.".into()])
 }

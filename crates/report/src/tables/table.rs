@@ -3,6 +3,7 @@
 use ivlab_eval::results::Difference;
 use serde::Serialize;
 
+use crate::names::Names;
 use crate::text::{count, decimal, printable};
 
 #[derive(Serialize)]
@@ -29,7 +30,7 @@ pub(crate) struct Column {
 #[derive(Default, Serialize)]
 pub(crate) struct Cell {
     pub(crate) text: String,
-    /// An interval, set smaller.
+    /// An interval or a spread, set smaller.
     pub(crate) detail: String,
     pub(crate) strong: bool,
     #[serde(skip)]
@@ -83,6 +84,16 @@ impl Cell {
         Self { text, ..Self::default() }.with_field("", field)
     }
 
+    /// People see the display name, and CSV has the name itself.
+    pub(crate) fn name(name: &str, names: Names) -> Self {
+        Self { text: names.show(name), ..Self::text(name) }
+    }
+
+    /// A number that only CSV has. A threshold above the greatest float is left empty.
+    pub(crate) fn exact(value: f64) -> Self {
+        Self::default().with_field("", in_full(value.is_finite().then_some(value)))
+    }
+
     pub(crate) fn count(value: impl Into<Option<usize>>) -> Self {
         let value = value.into();
         let text = value.map(count).unwrap_or_default();
@@ -104,6 +115,11 @@ impl Cell {
         let low = interval.map(|[low, _]| low);
         let high = interval.map(|[_, high]| high);
         cell.with_field("_low", in_full(low)).with_field("_high", in_full(high))
+    }
+
+    pub(crate) fn mean(mean: Option<f64>, sd: Option<f64>, unit: Unit) -> Self {
+        let detail = sd.map(|sd| format!("± {}", unit.show(sd))).unwrap_or_default();
+        Self { detail, ..Self::number(mean, unit) }.with_field("_sd", in_full(sd))
     }
 
     pub(crate) fn difference(difference: Option<Difference>, unit: Unit) -> Self {
@@ -149,7 +165,7 @@ impl<'a, Row> Builder<'a, Row> {
         let heading = if cells.iter().all(|cell| cell.text.is_empty()) { String::new() } else { printable(heading) };
         let numeric = cells.iter().any(|cell| cell.numeric);
         let has_details = cells.iter().any(|cell| !cell.detail.is_empty());
-        self.table.columns.push(Column { heading, key: key.into(), numeric, has_details, cells });
+        self.table.columns.push(Column { heading, key: printable(key), numeric, has_details, cells });
         self
     }
 

@@ -1,6 +1,8 @@
 //! Tables of verification figures on one trial list.
 
-use ivlab_eval::results::{BASE, Dcf, Difference, SubsetResult, SystemResult};
+use std::collections::HashSet;
+
+use ivlab_eval::results::{BASE, Dcf, Difference, HeldOut, SubsetResult, SystemResult};
 
 use super::table::{Builder, Cell, Table, Unit};
 use crate::study::{ListResults, Point, Study, is_unchanged, point_name, uncalibrated};
@@ -34,8 +36,8 @@ fn system_table<'a, Row>(
     let one_variant = rows.iter().all(|row| system(row).variant == BASE);
     table
         .column("", "trials", |row| Cell::text(&system(row).trials))
-        .column("System", "system", |row| Cell::text(&system(row).name))
-        .column(if one_variant { "" } else { "Variant" }, "variant", |row| Cell::text(&system(row).variant))
+        .column("System", "system", |row| Cell::name(&system(row).name, list.names))
+        .column(if one_variant { "" } else { "Variant" }, "variant", |row| Cell::name(&system(row).variant, list.names))
         .group_by(|row| &system(row).name);
     table
 }
@@ -148,7 +150,7 @@ fn main_table(name: &str, study: &Study, list: &ListResults, rows: &[&SystemResu
         caption.push("Some variants have other trials, and so no paired difference.".into());
     }
     caption.push(costs_note(list));
-    caption.extend(uncalibrated(rows));
+    caption.extend(uncalibrated(rows, study.names));
     table.finish(caption)
 }
 
@@ -212,21 +214,44 @@ pub(crate) fn costs(study: &Study, list: &ListResults) -> Table {
     table.finish(caption)
 }
 
-/// The figures on development speakers.
-pub(crate) fn held_out(study: &Study, list: &ListResults) -> Table {
-    let rows = rows_with(list, |system| system.held_out.as_ref());
-    let first_point = list.points().into_iter().next().unwrap_or_default();
-    let mut table = system_table("held out", list, &rows, |row| row.system);
+/// The figures on development speakers, pooled over any conditions.
+pub(crate) fn held_out(study: &Study) -> Table {
+    let mut rows: Vec<PartRow<HeldOut>> = Vec::new();
+    let mut differs_by_list = false;
+    for row in study.lists.iter().flat_map(|list| rows_with(list, |system| system.held_out.as_ref())) {
+        let is_same_run = |known: &&PartRow<HeldOut>| {
+            known.system.name == row.system.name && known.system.variant == row.system.variant
+        };
+        differs_by_list |= rows.iter().filter(is_same_run).any(|known| known.part != row.part);
+        rows.push(row);
+    }
+    // Each trial list repeats the same figures, unless it has development trials of its own.
+    if !differs_by_list {
+        let mut seen = HashSet::new();
+        rows.retain(|row| seen.insert((&row.system.name, &row.system.variant)));
+    }
+    let names = study.names;
+    let names_list = differs_by_list || study.lists.len() == 1;
+    let one_variant = rows.iter().all(|row| row.system.variant == BASE);
+    let first_point = study.lists.iter().flat_map(ListResults::points).next().unwrap_or_default();
+    let mut table = Builder::new("held out", &rows);
     table
+        .column(if differs_by_list { "For list" } else { "" }, "trials", |row| {
+            if names_list { Cell::name(&row.system.trials, names) } else { Cell::text("") }
+        })
+        .column("System", "system", |row| Cell::name(&row.system.name, names))
+        .column(if one_variant { "" } else { "Variant" }, "variant", |row| Cell::name(&row.system.variant, names))
+        .group_by(|row| &row.system.name)
         .column("Targets", "targets", |row| Cell::count(row.part.targets))
         .column("Non-targets", "nontargets", |row| Cell::count(row.part.nontargets))
         .column("EER (%)", "eer", |row| Cell::number(row.part.eer, Unit::Percent))
-        .column(&format!("minDCF ({})", first_point.title), "min_dcf", |row| {
-            Cell::number(row.part.min_dcf, Unit::Cost)
-        });
+        .column(&format!("minDCF ({})", first_point.title), "min_dcf", |row| Cell::number(row.part.min_dcf, Unit::Cost))
+        .column("Cllr", "cllr", |row| Cell::number(row.part.cllr, Unit::Cost))
+        .column("minCllr", "min_cllr", |row| Cell::number(row.part.min_cllr, Unit::Cost));
     table.finish([
         format!("Figures on development or held-out training speakers{}.", study.synthetic_tag()),
         "Choose settings by these: a choice made on the test trials makes the test figures optimistic.".into(),
+        "Cllr is optimistic where the calibration was fitted on these trials.".into(),
     ])
 }
 
@@ -266,10 +291,11 @@ pub(crate) fn conditions(
         let subsets = system.conditions.iter().filter(|found| found.name == condition).flat_map(|found| &found.subsets);
         rows.extend(subsets.map(|part| PartRow { system, part }));
     }
+    let heading = study.names.show(condition);
     let mut table = system_table(&format!("{name} {condition}"), list, &rows, |row| row.system);
     table
         .group_by(|row| (&row.system.name, &row.system.variant))
-        .column(condition, "subset", |row| Cell::text(&row.part.label))
+        .column(&heading, "subset", |row| Cell::name(&row.part.label, study.names))
         .column("Targets", "targets", |row| Cell::count(row.part.targets))
         .column("Non-targets", "nontargets", |row| Cell::count(row.part.nontargets))
         .column("EER (%)", "eer", |row| Cell::estimate(row.part.eer, row.part.eer_interval, Unit::Percent));
@@ -281,8 +307,9 @@ pub(crate) fn conditions(
     table
         .column("Cllr", "cllr", |row| Cell::number(row.part.cllr, Unit::Cost))
         .column("minCllr", "min_cllr", |row| Cell::number(row.part.min_cllr, Unit::Cost));
-    let whose = if systems.len() < list.rows.len() { format!(" of {}", list.primary.variant) } else { String::new() };
-    let mut caption = caption_start(&format!("Figures{whose} by {condition}"), study, list);
+    let base = study.names.show(&list.primary.variant);
+    let whose = if systems.len() < list.rows.len() { format!(" of {base}") } else { String::new() };
+    let mut caption = caption_start(&format!("Figures{whose} by {heading}"), study, list);
     caption.push("Each subset has its own thresholds.".into());
     if rows.iter().any(|row| row.part.eer.is_none()) {
         caption.push("A subset without both targets and non-targets has no rates.".into());

@@ -1,36 +1,12 @@
 //! What `write` leaves on disk, and what `text_table` says.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::path::Path;
 
 use ivlab_eval::results::Results;
 
+use crate::reading::{number, read_all, records, written};
 use crate::studies::{self, HOSTILE};
-
-/// Every file under `folder`, by its relative path.
-fn read_all(folder: &Path) -> BTreeMap<String, String> {
-    let mut files = BTreeMap::new();
-    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let name = entry.file_name().into_string().unwrap();
-        if entry.path().is_dir() {
-            files.extend(read_all(&entry.path()).into_iter().map(|(inner, text)| (format!("{name}/{inner}"), text)));
-        } else {
-            files.insert(name, fs::read_to_string(entry.path()).unwrap());
-        }
-    }
-    files
-}
-
-fn written(results: &Results) -> BTreeMap<String, String> {
-    let out = tempfile::tempdir().unwrap();
-    ivlab_report::write(results, out.path()).unwrap();
-    read_all(out.path())
-}
-
-fn records(text: &str) -> Vec<HashMap<String, String>> {
-    csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect()
-}
 
 #[test]
 fn a_study_has_every_table_and_plot_with_its_exact_figures() {
@@ -68,6 +44,8 @@ fn a_study_has_every_table_and_plot_with_its_exact_figures() {
         "stage-times",
     ] {
         assert!(files[&format!("plots/{plot}.svg")].starts_with("<svg "), "{plot}");
+        assert!(files.contains_key(&format!("plots/{plot}.pdf")), "{plot}");
+        assert!(!records(&files[&format!("plots/{plot}.csv")]).is_empty(), "{plot}");
     }
     assert_eq!(records(&files["tables/results.csv"]).len(), 22 * 3);
     let rows = records(&files["tables/every-run.csv"]);
@@ -88,6 +66,44 @@ fn a_study_has_every_table_and_plot_with_its_exact_figures() {
         assert_eq!(row["verdict"].contains("better"), is_significant && is_lower);
     }
     assert_eq!(files["tables/results.tex"].matches("\\begin{table*}").count(), 2);
+    assert!(files["tables/results.tex"].contains("\\label{tab:results}\n"));
+    assert!(files["tables/results.tex"].contains("\\label{tab:results:2}\n"));
+}
+
+#[test]
+fn the_plots_of_scores_and_of_training_come_with_their_numbers() {
+    let results = studies::one_system();
+    let files = written(&results);
+    let column = |plot: &str, key: &str| {
+        records(&files[&format!("plots/{plot}.csv")]).iter().map(|record| number(record, key)).collect::<Vec<_>>()
+    };
+    assert_eq!(column("em-tv", "iteration"), [1.0, 2.0, 3.0, 4.0, 5.0]);
+    assert_eq!(column("em-tv", "objective"), results.stages[3].objectives);
+    assert_eq!(column("stage-times", "seconds"), [0.0, 6.2, 1.1, 5.4, 0.2]);
+    assert_eq!(column("scores-plda", "from")[1..], *column("scores-plda", "to").split_last().unwrap().1);
+    assert_eq!(column("scores-plda", "targets"), results.systems[0].curves.histograms.targets);
+    assert!((column("scores-plda", "nontargets").iter().sum::<f64>() - 1.0).abs() < 0.003);
+    for (log_odds, error) in column("ape-plda", "prior_log_odds").iter().zip(column("ape-plda", "prior_only")) {
+        assert!((error - 1.0 / (1.0 + log_odds.abs().exp())).abs() < 1e-12);
+    }
+}
+
+#[test]
+fn every_latex_float_has_a_label_of_its_own() {
+    let mut results = studies::several_lists();
+    // No letter of these names can be in a file's name.
+    for run in &mut results.systems {
+        run.trials = if run.trials == "easy" { "тихо" } else { "шум}" }.into();
+    }
+    let mut labels = HashSet::new();
+    for (name, text) in written(&results).iter().filter(|(name, _)| name.ends_with(".tex")) {
+        let stem = name.trim_start_matches("tables/").trim_end_matches(".tex");
+        let [_, after] = text.split("\\label{").collect::<Vec<_>>()[..] else { panic!("{name} needs one label") };
+        let (label, _) = after.split_once('}').unwrap();
+        assert_eq!(label, format!("tab:{stem}"));
+        assert!(labels.insert(label.to_owned()));
+    }
+    assert!(labels.contains("tab:results") && labels.contains("tab:results-2"));
 }
 
 #[test]
@@ -173,7 +189,7 @@ fn names_stay_text_in_every_format() {
 fn a_second_report_replaces_the_first_and_leaves_other_files() {
     let out = tempfile::tempdir().unwrap();
     ivlab_report::write(&studies::several_lists(), out.path()).unwrap();
-    let own = ["plots/mine.svg", "tables/notes.md", "notes.md"];
+    let own = ["plots/mine.svg", "plots/mine.pdf", "tables/notes.md", "notes.md"];
     for name in own {
         fs::write(out.path().join(name), "mine").unwrap();
     }
@@ -185,6 +201,29 @@ fn a_second_report_replaces_the_first_and_leaves_other_files() {
     let mut expected = written(&studies::one_system());
     expected.extend(own.map(|name| (name.to_owned(), "mine".to_owned())));
     assert!(read_all(out.path()) == expected);
+}
+
+#[test]
+fn a_users_pdf_or_csv_beside_a_plot_is_never_replaced() {
+    let results = studies::one_system();
+    let out = tempfile::tempdir().unwrap();
+    ivlab_report::write(&results, out.path()).unwrap();
+    for name in ["plots/det.pdf", "plots/ape-plda.csv"] {
+        let path = out.path().join(name);
+        fs::write(&path, "mine").unwrap();
+        let error = ivlab_report::write(&results, out.path()).unwrap_err().to_string();
+        assert!(error.contains(&format!("{} was changed", path.display())), "{error}");
+        assert_eq!(fs::read_to_string(&path).unwrap(), "mine");
+        fs::remove_file(path).unwrap();
+    }
+
+    // The first release wrote only SVG. A PDF that was made from one is found before any work.
+    let older = tempfile::tempdir().unwrap();
+    fs::create_dir(older.path().join("plots")).unwrap();
+    fs::write(older.path().join(".report-files"), "plots/ape-plda.svg\n").unwrap();
+    fs::write(older.path().join("plots/ape-plda.pdf"), "mine").unwrap();
+    let error = ivlab_report::check_folder(older.path(), &Default::default()).unwrap_err().to_string();
+    assert!(error.contains("ape-plda.pdf was not written by this command"), "{error}");
 }
 
 #[test]

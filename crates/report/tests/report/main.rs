@@ -2,8 +2,10 @@
 
 #[cfg(unix)]
 mod browser;
+mod conditions;
 mod files;
-#[cfg(unix)]
+mod pdf;
+mod reading;
 #[path = "../../../../tests/support/skip.rs"]
 mod skip;
 mod studies;

@@ -1,7 +1,7 @@
 //! Results of each shape that a run can have, measured on simulated scores.
 
 use ivlab_eval::identification::{self, Tally};
-use ivlab_eval::results::{BASE, HeldOut, IdentificationResult, Results, Skipped};
+use ivlab_eval::results::{BASE, HeldOut, HeldOutCondition, IdentificationResult, ReportSettings, Results, Skipped};
 use ivlab_eval::{Evaluator, Measurement, Settings};
 use ivlab_math::random;
 use rand::RngExt;
@@ -17,6 +17,10 @@ pub(crate) const HOSTILE: [&str; 6] = [
     "[a|b] & \\input{x} $y^2$ #~\u{1b}[31m",
     "{{ 7 * 7 }}",
 ];
+
+/// The trial lists of [`robustness`], and the conditions of its calibration trials.
+pub(crate) const CONDITIONS: [&str; 3] = ["clean", "telephone", "noisy"];
+pub(crate) const HELD_OUT_CONDITIONS: [&str; 2] = ["clean", "reverberant"];
 
 fn from_json<T: serde::de::DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -86,7 +90,12 @@ fn measure_all(results: &mut Results, list: &str, trials: &Trials, systems: &[&s
             result.trials = list.into();
             result.calibrated = rank == 0;
             result.difference = base.as_ref().and_then(|base| measurement.difference_from(base));
-            result.held_out = (rank == 0).then(|| HeldOut::from(&result));
+            // Held-out figures do not depend on the list.
+            let on_another_list = results.systems.iter().find(|run| run.name == *name && run.variant == variant.name);
+            result.held_out = match on_another_list {
+                Some(run) => run.held_out.clone(),
+                None => (rank == 0).then(|| HeldOut::from(&result)),
+            };
             base.get_or_insert(measurement);
             results.systems.push(result);
         }
@@ -173,6 +182,70 @@ pub(crate) fn ablation() -> Results {
     results
 }
 
+/// Four variants of two systems with three seeds each, on three lists. The calibration fails on `telephone`.
+pub(crate) fn robustness() -> Results {
+    let mut results = run("robustness study");
+    results.variants.push(from_json(json!({ "name": "augment", "seed": 1 })));
+    for seconds in [2, 5] {
+        let name = format!("data.test_seconds={seconds}");
+        let changes = json!({ "data.test_seconds": seconds });
+        results.variants.push(from_json(json!({ "name": name, "seed": 1, "swept": true, "changes": changes })));
+    }
+    for original in results.variants.clone() {
+        for seed in [2, 3] {
+            let name = format!("{}@{seed}", original.name);
+            results.variants.push(from_json(json!({ "name": name, "seed": seed, "repeat_of": original.name })));
+        }
+    }
+
+    let trials = Trials::anonymous(4);
+    for (place, variant) in results.variants.iter().enumerate() {
+        for (system, gain) in [("plda", 0.0), ("cosine", -0.3)] {
+            let measure = |condition: &str, separation: f64, scale: f64| {
+                let label = format!("{system} {} {condition}", variant.name);
+                trials.measure(&label, separation + gain + 0.03 * place as f64, scale).result(&variant.name, system)
+            };
+            let mut held_out = HeldOut::from(&measure("pooled", 2.0, 1.0));
+            for (name, separation) in HELD_OUT_CONDITIONS.into_iter().zip([2.2, 1.6]) {
+                held_out.conditions.push(HeldOutCondition::new(name, &measure(name, separation, 1.0)));
+            }
+            for (list, (separation, scale)) in CONDITIONS.into_iter().zip([(2.5, 1.0), (1.0, 12.0), (1.5, 1.0)]) {
+                let mut result = measure(list, separation, scale);
+                result.trials = list.into();
+                result.calibrated = system == "plda";
+                result.held_out = result.calibrated.then(|| held_out.clone());
+                results.systems.push(result);
+            }
+        }
+    }
+    results.summarize_seeds();
+    results
+}
+
+/// Limits, and a display name of each kind, for [`robustness`].
+pub(crate) fn paper_settings() -> ReportSettings {
+    from_json(json!({
+        "det_limits": [0.01, 0.6],
+        "names": {
+            BASE: "Baseline",
+            "augment": "Augmented",
+            "plda": "PLDA",
+            "cosine": "Cosine",
+            "clean": "Clean",
+            "telephone": "Telephone (GSM)",
+            "noisy": "Noise & echo",
+            "reverberant": "Room",
+            "data.test_seconds": "Test speech (s)",
+        },
+    }))
+}
+
+fn paper() -> Results {
+    let mut results = robustness();
+    results.report = paper_settings();
+    results
+}
+
 pub(crate) fn unlabeled() -> Results {
     run("unlabelled trials")
 }
@@ -228,6 +301,7 @@ pub(crate) fn hostile() -> Results {
         results.expectations.push(from_json(json!({ "figure": name })));
     }
     results.recipe = format!("</pre>{}", HOSTILE[0]);
+    results.report.names.insert(BASE.into(), HOSTILE[4].into());
     results.warnings = HOSTILE.map(String::from).into();
     let trials = Trials::new(10, Condition { name: HOSTILE[0], labels: [HOSTILE[1], HOSTILE[2], HOSTILE[3]] });
     measure_all(&mut results, HOSTILE[2], &trials, &HOSTILE[..2]);
@@ -235,11 +309,12 @@ pub(crate) fn hostile() -> Results {
     results
 }
 
-pub(crate) fn every_shape() -> [(&'static str, Results); 9] {
+pub(crate) fn every_shape() -> [(&'static str, Results); 10] {
     [
         ("one-system", one_system()),
         ("several-lists", several_lists()),
         ("ablation", ablation()),
+        ("paper", paper()),
         ("unlabelled", unlabeled()),
         ("score-files", score_files_with_speakers()),
         ("no-speakers", score_files_without_speakers()),
