@@ -259,7 +259,8 @@ fn display_names_are_what_people_read_and_change_no_file_name_or_csv() {
         }
     }
     assert!(
-        named["tables/conditions-eer.md"].starts_with("| System | Variant | Clean | Telephone (GSM) | Noise & echo")
+        named["tables/conditions-eer.md"]
+            .starts_with("| System | Variant | Clean | Telephone (GSM) | Noise &amp; echo")
     );
     assert!(named["tables/conditions-eer.tex"].contains("Noise \\& echo"));
     assert!(named["tables/conditions-eer.md"].contains("| PLDA | Test speech (s) = 2 |"));

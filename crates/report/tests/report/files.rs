@@ -189,7 +189,7 @@ fn names_stay_text_in_every_format() {
 fn a_second_report_replaces_the_first_and_leaves_other_files() {
     let out = tempfile::tempdir().unwrap();
     ivlab_report::write(&studies::several_lists(), out.path()).unwrap();
-    let own = ["plots/mine.svg", "plots/mine.pdf", "tables/notes.md", "notes.md"];
+    let own = ["plots/mine.svg", "plots/mine.csv", "tables/notes.md", "notes.md"];
     for name in own {
         fs::write(out.path().join(name), "mine").unwrap();
     }

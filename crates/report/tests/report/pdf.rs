@@ -18,7 +18,9 @@ fn poppler(program: &str, options: &[&str], pdf: &Path, after: &[&str]) -> Vec<u
 }
 
 fn text_of(pdf: &Path) -> String {
-    String::from_utf8(poppler("pdftotext", &["-raw", "-enc", "UTF-8"], pdf, &["-"])).unwrap()
+    let text = String::from_utf8(poppler("pdftotext", &["-raw", "-enc", "UTF-8"], pdf, &["-"])).unwrap();
+    // Each word of a turned text comes on a line of its own.
+    text.replace('\n', " ")
 }
 
 struct Picture {
@@ -56,7 +58,7 @@ fn a_pdf_has_the_curves_and_the_words_of_its_svg_and_its_own_fonts() {
     ivlab_report::write(&results, out.path()).unwrap();
     assert!(!fs::read_to_string(out.path().join("report.html")).unwrap().contains("show a box"));
 
-    for plot in ["conditions-det-plda", "tippett-plda-easy", "differences-hard", "stage-times"] {
+    for plot in ["conditions-det-plda", "tippett-plda-easy", "scores-cosine-hard", "stage-times"] {
         let pdf = out.path().join(format!("plots/{plot}.pdf"));
         let text = text_of(&pdf);
         for words in svg_texts(&fs::read_to_string(pdf.with_extension("svg")).unwrap()) {
