@@ -48,6 +48,33 @@ fn seeds_and_amounts_of_data_can_vary() {
 }
 
 #[test]
+fn the_table_by_condition_has_the_means_of_what_metrics_finds_in_the_score_files() {
+    let lab = Lab::new();
+    lab.write("corpus/few", lines(lab.read("corpus/test/trials").lines().take(150)));
+    lab.recipe("seeds = [1, 2]\ndata.trials = { all = 'test/trials', few = 'few' }\nsystems.plda.calibrate = true");
+    let printed = lab.ok("eval recipe.toml --data corpus --out out").out;
+
+    let mean_eer = |list: &str, trials: &str| {
+        let eer = |folder: &str| {
+            let command = format!("metrics --scores out/{folder}/plda.{list}.txt --trials corpus/{trials} --json");
+            lab.ok(&command).json()["eer"].as_f64().unwrap()
+        };
+        (eer("scores") + eer("scores/base@seed=2")) / 2.0
+    };
+    let table = lab.read("out/tables/conditions-eer.csv");
+    let [header, row] = table.lines().collect::<Vec<_>>()[..] else { panic!("{table}") };
+    assert_eq!(header, "system,variant,seeds,eer_all,eer_all_sd,eer_few,eer_few_sd");
+    let fields: Vec<&str> = row.split(',').collect();
+    let (_, by_condition) = printed.split_once("EER (%) by condition").unwrap();
+    for (field, expected) in [(fields[3], mean_eer("all", "test/trials")), (fields[5], mean_eer("few", "few"))] {
+        assert!((field.parse::<f64>().unwrap() - expected).abs() < 1e-12);
+        assert!(by_condition.contains(&format!("{:.2} ±", 100.0 * expected)), "{printed}");
+    }
+    assert!(lab.bytes("out/plots/conditions-det-plda.pdf").starts_with(b"%PDF-"));
+    assert!(lab.path("out/tables/held-out.csv").exists() && !lab.path("out/tables/held-out-all.csv").exists());
+}
+
+#[test]
 fn a_variant_that_fails_is_reported_and_stops_no_other() {
     let lab = Lab::new();
     lab.recipe(

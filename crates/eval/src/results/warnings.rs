@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{BASE, Results, SystemResult};
+use super::{BASE, Results};
 
 /// The Cllr of answering every trial with a likelihood ratio of 1.
 pub const CLLR_OF_NO_ANSWER: f64 = 1.0;
@@ -23,8 +23,10 @@ enum Trials<'a> {
 struct Miscalibration<'a> {
     system: &'a str,
     trials: Trials<'a>,
-    /// The Cllr in the first of `variants`.
+    /// The first run in which it is so, and its Cllr there.
+    first_run: &'a str,
     cllr: f64,
+    /// The variants in which it is so for any seed.
     variants: Vec<&'a str>,
 }
 
@@ -46,10 +48,10 @@ impl Results {
         let has_variants = self.systems.iter().any(|run| run.variant != BASE);
         let has_several_lists = self.systems.iter().any(|run| run.trials != self.systems[0].trials);
         let mut sentences = Vec::new();
-        for Miscalibration { system, trials, cllr, variants } in find_miscalibrations(&self.systems) {
+        for Miscalibration { system, trials, first_run, cllr, variants } in find_miscalibrations(self) {
             let mut whose = show(system);
             if has_variants {
-                whose += &format!(" in {}", show(variants[0]));
+                whose += &format!(" in {}", show(first_run));
             }
             let place = match trials {
                 Trials::Test { list } if has_several_lists => show(list),
@@ -111,20 +113,22 @@ impl Results {
     }
 }
 
-fn find_miscalibrations(runs: &[SystemResult]) -> Vec<Miscalibration<'_>> {
+fn find_miscalibrations(results: &Results) -> Vec<Miscalibration<'_>> {
     let mut found: Vec<Miscalibration> = Vec::new();
-    for run in runs.iter().filter(|run| run.calibrated) {
+    for run in results.systems.iter().filter(|run| run.calibrated) {
         let mut costs = vec![(Trials::Test { list: &run.trials }, run.cllr)];
         for condition in run.held_out.iter().flat_map(|held_out| &held_out.conditions) {
             costs.push((Trials::HeldOut { condition: &condition.name }, condition.cllr));
         }
         for (trials, cllr) in costs.into_iter().filter(|&(_, cllr)| cllr > CLLR_OF_NO_ANSWER) {
-            let variant = run.variant.as_str();
+            let first_run = run.variant.as_str();
+            let variant = results.repeat_of(first_run).unwrap_or(first_run);
             match found.iter_mut().find(|known| known.system == run.name && known.trials == trials) {
-                // Each trial list repeats the held-out figures.
                 Some(known) if known.variants.contains(&variant) => {}
                 Some(known) => known.variants.push(variant),
-                None => found.push(Miscalibration { system: &run.name, trials, cllr, variants: vec![variant] }),
+                None => {
+                    found.push(Miscalibration { system: &run.name, trials, first_run, cllr, variants: vec![variant] })
+                }
             }
         }
     }

@@ -31,7 +31,8 @@ fn calibrated_scores_that_are_worse_than_no_answer_are_warned_of() {
 #[test]
 fn there_is_one_warning_for_each_system_and_condition() {
     let mut systems = Vec::new();
-    for (variant, on_phone, held_out) in [("base", 0.9, 1.25), ("a", 3.0, 0.5), ("b", 2.0, 0.5), ("c", 4.0, 0.5)] {
+    let runs = [("base", 0.9, 1.25), ("a", 3.0, 0.5), ("a@2", 3.1, 0.5), ("b", 2.0, 0.5), ("c", 4.0, 0.5)];
+    for (variant, on_phone, held_out) in runs {
         for (trials, cllr) in [("clean", 0.4), ("phone", on_phone)] {
             systems.push(json!({
                 "variant": variant, "name": "plda", "trials": trials, "cllr": cllr, "calibrated": true,
@@ -45,7 +46,8 @@ fn there_is_one_warning_for_each_system_and_condition() {
         "Cllr is above 1 for `plda` in `a` on `phone`: at 3.000, its calibrated scores are worse than giving no answer; \
          so are those of 2 other variants",
     ];
-    assert_eq!(warnings(json!({ "systems": systems })), expected);
+    let variants = [json!({ "name": "a@2", "repeat_of": "a" })];
+    assert_eq!(warnings(json!({ "systems": systems, "variants": variants })), expected);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use ivlab_eval::results::{BASE, SystemResult};
 use super::axis::{Axis, PROBIT_TICKS};
 use super::chart::{Chart, MAX_SERIES, NEUTRAL, Pen, Size};
 use super::geometry::Point;
-use super::plot::{Plot, Points, system_in_variant, title};
+use super::plot::{Plot, Points, title};
 use crate::grid::Grid;
 use crate::study::{ListResults, Study, is_unchanged, point_name, with_curves};
 use crate::text::distinct;
@@ -62,7 +62,11 @@ pub(crate) fn det_of_conditions<'a>(study: &Study, grid: &Grid<'a>) -> Vec<Plot<
         if !is_base && runs.iter().all(|run| is_unchanged(run)) {
             continue;
         }
-        let title = format!("{}{}", system_in_variant(study, row.system, row.variant), study.synthetic_tag());
+        let mut title = study.names.show(row.system);
+        if study.has_variants() {
+            title += &format!(": {}", study.names.show(row.variant));
+        }
+        title += study.synthetic_tag();
         let variant = if is_base { "" } else { row.variant };
         for runs in runs.chunks(MAX_SERIES) {
             plots.push(Plot {

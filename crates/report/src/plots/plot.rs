@@ -54,9 +54,3 @@ pub(super) fn title(what: &str, study: &Study, list: &ListResults) -> String {
     let separator = if list.title.is_empty() { "" } else { ", " };
     format!("{what}{separator}{}{}", list.title, study.synthetic_tag())
 }
-
-/// `SYSTEM in VARIANT`, or only the system if there are no variants.
-pub(super) fn system_in_variant(study: &Study, system: &str, variant: &str) -> String {
-    let system = study.names.show(system);
-    if study.has_variants() { format!("{system} in {}", study.names.show(variant)) } else { system }
-}

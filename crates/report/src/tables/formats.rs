@@ -160,7 +160,7 @@ fn latex(text: &str) -> String {
             '≥' => out += "$\\geq$",
             '≤' => out += "$\\leq$",
             'Δ' => out += "$\\Delta$",
-            '†' => out += "\\dag{}",
+            '†' => out += "$\\dagger$",
             char::REPLACEMENT_CHARACTER => out.push('?'),
             _ => out.push(letter),
         }
