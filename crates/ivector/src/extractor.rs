@@ -43,6 +43,15 @@ impl<M: Borrow<Model> + Sync> Extractor<M> {
         let posteriors = self.precomputed.posteriors(self.model(), &mut batch, &mut precisions, Moments::First)?;
         Ok(posteriors.means)
     }
+
+    /// The i-vectors of [`Extractor::extract`], and each one's covariance `L⁻¹` as a [`packed`] triangle.
+    /// Utterances × R, and utterances × R(R + 1)/2.
+    pub fn extract_with_covariances(&self, mut batch: Batch) -> Result<(Matrix<f32>, Matrix<f32>), Error> {
+        let mut triangles = Matrix::zeros(batch.counts.rows(), packed::len(self.model().dim()));
+        let moments = Moments::FirstAndCovariance;
+        let posteriors = self.precomputed.posteriors(self.model(), &mut batch, &mut triangles, moments)?;
+        Ok((posteriors.means, triangles))
+    }
 }
 
 /// The terms of the posterior that depend on the model alone.
@@ -67,7 +76,7 @@ impl Precomputed {
     }
 
     /// Whitens the batch, and finds its posteriors. `triangles` is a buffer for the precisions.
-    /// With [`Moments::FirstAndSecond`], its first rows hold each packed `E[wwᵀ]` afterwards.
+    /// If `moments` asks for `Cov[w]` or `E[wwᵀ]`, its first rows hold those afterwards.
     pub(crate) fn posteriors(
         &self,
         model: &Model,

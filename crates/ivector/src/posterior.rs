@@ -28,6 +28,8 @@ impl Scratch {
 pub(crate) enum Moments {
     /// `E[w]` alone, which needs no inverse.
     First,
+    /// `E[w]` and `Cov[w]`.
+    FirstAndCovariance,
     /// `E[w]` and `E[wwᵀ]`.
     FirstAndSecond,
 }
@@ -35,7 +37,7 @@ pub(crate) enum Moments {
 /// Gives the utterance's part of the objective, `½(E[w]ᵀ·L·E[w] − log|L|)`.
 pub(crate) struct Posterior<'a> {
     pub(crate) scratch: &'a mut Scratch,
-    /// The packed `L − I`. If the second moment is wanted, it becomes the packed `E[wwᵀ] = L⁻¹ + E[w]·E[w]ᵀ`.
+    /// The packed `L − I`. It becomes the packed `Cov[w] = L⁻¹` or `E[wwᵀ] = L⁻¹ + E[w]·E[w]ᵀ`, if one is wanted.
     pub(crate) triangle: &'a mut [f32],
     /// `b = sum_c T_cᵀΣ_c⁻¹F_c`, which becomes `E[w]`.
     pub(crate) mean: &'a mut [f32],
@@ -67,9 +69,18 @@ impl WithSimd for Posterior<'_> {
             mean[index] = (mean[index] - dot(simd, &row[index + 1..dim], &mean[index + 1..])) / row[index];
         }
 
-        if moments == Moments::FirstAndSecond {
+        if moments != Moments::First {
             inverse.set_to_inverse_of(simd, factor);
             factor.set_to_negated_gram_of(simd, inverse);
+        }
+        if moments == Moments::FirstAndCovariance {
+            for index in 0..dim {
+                for (covariance, negated) in triangle[packed_row(index)].iter_mut().zip(&factor.row(index)[index..]) {
+                    *covariance = -negated;
+                }
+            }
+        }
+        if moments == Moments::FirstAndSecond {
             for index in 0..dim {
                 let terms = factor.row(index)[index..].iter().zip(&mean[index..]);
                 for (moment, (negated_covariance, other)) in triangle[packed_row(index)].iter_mut().zip(terms) {

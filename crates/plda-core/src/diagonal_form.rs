@@ -9,7 +9,7 @@ use crate::{Enrollments, ScoreFactors};
 const BLOCK_ROWS: usize = 256;
 
 /// A direction whose between-speaker variance is below this adds only rounding error to a score.
-const NEGLIGIBLE_PSI: f64 = 1e-12;
+pub(crate) const NEGLIGIBLE_PSI: f64 = 1e-12;
 
 /// A PLDA in the coordinates `u = transform·(x − mean)`, where the within-speaker covariance is `I` and the
 /// between-speaker covariance is `diag(psi)`.

@@ -10,6 +10,7 @@
 //!    cross-validation can choose.
 //! 4. The [`DiagonalForm`] is the model in coordinates where `W` is `I` and `B` is diagonal.
 //! 5. It turns [`Enrollments`] and test vectors into [`ScoreFactors`], whose product holds the log-likelihood ratios.
+//!    It also scores [`UncertainVectors`], which each have a covariance of their own.
 //!
 //! This example takes those steps, with moment estimates in place of EM:
 //!
@@ -47,6 +48,7 @@ mod shrinkage;
 mod speaker_statistics;
 mod speaker_sums;
 mod training;
+mod uncertainty;
 
 pub use covariances::{SpeakerCovariances, fill_unobserved};
 pub use diagonal_form::DiagonalForm;
@@ -59,6 +61,9 @@ pub use shrinkage::Shrinkage;
 pub use speaker_statistics::SpeakerStatistics;
 pub use speaker_sums::SpeakerSums;
 pub use training::{Trainer, Training, train};
+#[doc(hidden)]
+pub use uncertainty::EXACT_BYTES_PER_ROUND;
+pub use uncertainty::{Covariance, Propagation, UncertainVectors};
 
 /// The most dimensions for which a full covariance is estimated. Time grows with the cube of this number.
 pub const MAX_COVARIANCE_DIM: usize = 4096;

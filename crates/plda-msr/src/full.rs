@@ -2,7 +2,9 @@
 
 use ivlab_math::Matrix;
 use ivlab_math::linalg::{Cholesky, Eigen, LinalgError, inverse};
-use ivlab_plda_core::{Enrollments, LabeledVectors, ScoreFactors, SpeakerStatistics, Trainer, Training};
+use ivlab_plda_core::{
+    Enrollments, LabeledVectors, Propagation, ScoreFactors, SpeakerStatistics, Trainer, Training, UncertainVectors,
+};
 
 use crate::error::require;
 use crate::speaker_moments::SpeakerMoments;
@@ -159,6 +161,24 @@ impl FullModel {
     /// If the vectors do not have [`FullModel::dim`] values.
     pub fn prepare(&self, enrollments: &Enrollments, test: &Matrix<f64>) -> ScoreFactors {
         self.marginal.prepare(enrollments, test)
+    }
+
+    /// The log-likelihood ratio of each pair of a set of `enrolled` and a set of `tests`, whose vectors each have a
+    /// covariance of their own. It is the two-covariance score with `B = FFᵀ` and `W = GGᵀ + Σ`.
+    ///
+    /// # Errors
+    /// If one of those is no covariance.
+    ///
+    /// # Panics
+    /// If the vectors or covariances do not have [`FullModel::dim`] dimensions, or a pair is out of range.
+    pub fn score_uncertain(
+        &self,
+        propagation: Propagation,
+        enrolled: &UncertainVectors<'_>,
+        tests: &UncertainVectors<'_>,
+        pairs: &[[u32; 2]],
+    ) -> Result<Vec<f64>, LinalgError> {
+        self.marginal.score_uncertain(propagation, enrolled, tests, pairs)
     }
 }
 

@@ -32,6 +32,6 @@ mod store;
 
 pub use error::Error;
 pub use full::FullModel;
-pub use ivlab_plda_core::{Shrinkage, Training};
+pub use ivlab_plda_core::{Propagation, Shrinkage, Training};
 pub use settings::{FullSettings, SimplifiedSettings};
 pub use simplified::SimplifiedModel;

@@ -1,6 +1,6 @@
 //! The recipe tables of these back ends.
 
-use ivlab_plda_core::{EstimationError, MAX_ITERATIONS, Shrinkage};
+use ivlab_plda_core::{EstimationError, MAX_ITERATIONS, Propagation, Shrinkage};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -17,11 +17,14 @@ pub struct SimplifiedSettings {
     pub iterations: usize,
     /// How far the covariances are shrunk after EM.
     pub shrinkage: Shrinkage,
+    /// How much of each vector's own covariance a score takes into account. Training does not depend on it.
+    #[serde(skip_serializing_if = "Propagation::is_none")]
+    pub uncertainty: Propagation,
 }
 
 impl Default for SimplifiedSettings {
     fn default() -> Self {
-        Self { rank: None, iterations: 10, shrinkage: Shrinkage::default() }
+        Self { rank: None, iterations: 10, shrinkage: Shrinkage::default(), uncertainty: Propagation::None }
     }
 }
 
@@ -39,6 +42,11 @@ impl SimplifiedSettings {
     /// The same settings with this shrinkage.
     pub fn with_shrinkage(self, shrinkage: Shrinkage) -> Self {
         Self { shrinkage, ..self }
+    }
+
+    /// The same settings with this use of each vector's covariance.
+    pub fn with_uncertainty(self, uncertainty: Propagation) -> Self {
+        Self { uncertainty, ..self }
     }
 
     /// Checks what can be known without data.
@@ -82,12 +90,15 @@ pub struct FullSettings {
     pub iterations: usize,
     /// How far the covariances are shrunk after EM.
     pub shrinkage: Shrinkage,
+    /// How much of each vector's own covariance a score takes into account. Training does not depend on it.
+    #[serde(skip_serializing_if = "Propagation::is_none")]
+    pub uncertainty: Propagation,
 }
 
 impl Default for FullSettings {
     fn default() -> Self {
-        let SimplifiedSettings { rank, iterations, shrinkage } = SimplifiedSettings::default();
-        Self { rank, channel_rank: None, iterations, shrinkage }
+        let SimplifiedSettings { rank, iterations, shrinkage, uncertainty } = SimplifiedSettings::default();
+        Self { rank, channel_rank: None, iterations, shrinkage, uncertainty }
     }
 }
 
@@ -112,6 +123,11 @@ impl FullSettings {
         Self { shrinkage, ..self }
     }
 
+    /// The same settings with this use of each vector's covariance.
+    pub fn with_uncertainty(self, uncertainty: Propagation) -> Self {
+        Self { uncertainty, ..self }
+    }
+
     /// Checks what can be known without data.
     pub fn validate(&self) -> Result<(), Error> {
         self.simplified().validate()
@@ -128,6 +144,11 @@ impl FullSettings {
     }
 
     fn simplified(&self) -> SimplifiedSettings {
-        SimplifiedSettings { rank: self.rank, iterations: self.iterations, shrinkage: self.shrinkage }
+        SimplifiedSettings {
+            rank: self.rank,
+            iterations: self.iterations,
+            shrinkage: self.shrinkage,
+            uncertainty: self.uncertainty,
+        }
     }
 }

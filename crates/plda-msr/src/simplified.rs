@@ -1,10 +1,10 @@
 //! The simplified model, or G-PLDA.
 
 use ivlab_math::Matrix;
-use ivlab_math::linalg::Cholesky;
+use ivlab_math::linalg::{Cholesky, LinalgError};
 use ivlab_plda_core::{
-    DiagonalForm, Enrollments, LabeledVectors, ScoreFactors, Shrinkage, SpeakerCovariances, SpeakerStatistics, Trainer,
-    Training,
+    DiagonalForm, Enrollments, LabeledVectors, Propagation, ScoreFactors, Shrinkage, SpeakerCovariances,
+    SpeakerStatistics, Trainer, Training, UncertainVectors,
 };
 
 use crate::error::require;
@@ -127,6 +127,28 @@ impl SimplifiedModel {
     /// If the vectors do not have [`SimplifiedModel::dim`] values.
     pub fn prepare(&self, enrollments: &Enrollments, test: &Matrix<f64>) -> ScoreFactors {
         self.scorer.prepare(enrollments, test)
+    }
+
+    /// The log-likelihood ratio of each pair of a set of `enrolled` and a set of `tests`, whose vectors each have a
+    /// covariance of their own. It is the two-covariance score with `B = ΦΦᵀ` and `W = Σ`.
+    ///
+    /// # Errors
+    /// If one of those is no covariance.
+    ///
+    /// # Panics
+    /// If the vectors or covariances do not have [`SimplifiedModel::dim`] dimensions, or a pair is out of range.
+    pub fn score_uncertain(
+        &self,
+        propagation: Propagation,
+        enrolled: &UncertainVectors<'_>,
+        tests: &UncertainVectors<'_>,
+        pairs: &[[u32; 2]],
+    ) -> Result<Vec<f64>, LinalgError> {
+        // `scorer` has only the q directions of the speaker, and this score needs all d.
+        let between = self.speaker_factors.dot_transposed(&self.speaker_factors);
+        let covariances = SpeakerCovariances::new(self.mean().to_vec(), between, self.residual.clone());
+        let form = covariances.shrunk(self.shrinkage).diagonal_form()?;
+        form.score_uncertain(propagation, enrolled, tests, pairs, |_, _| 1.0)
     }
 }
 

@@ -1,8 +1,8 @@
 //! The model and its scores.
 
 use ivlab_math::Matrix;
-use ivlab_math::linalg::Cholesky;
-use ivlab_plda_core::{DiagonalForm, Enrollments, ScoreFactors, SpeakerCovariances};
+use ivlab_math::linalg::{Cholesky, LinalgError};
+use ivlab_plda_core::{DiagonalForm, Enrollments, Propagation, ScoreFactors, SpeakerCovariances, UncertainVectors};
 
 use crate::Error;
 
@@ -85,6 +85,25 @@ impl Model {
     /// If the vectors do not have [`Model::dim`] values.
     pub fn prepare(&self, enrollments: &Enrollments, test: &Matrix<f64>) -> ScoreFactors {
         self.form.prepare_scaled(enrollments, test, |u, count| if self.rescale { self.scale(u, count) } else { 1.0 })
+    }
+
+    /// The log-likelihood ratio of each pair of a set of `enrolled` and a set of `tests`, whose vectors each have a
+    /// covariance of their own. Without rescaling, it equals [`plain::score_uncertain`](crate::plain::score_uncertain).
+    ///
+    /// # Errors
+    /// If one of those is no covariance.
+    ///
+    /// # Panics
+    /// If the vectors or covariances do not have [`Model::dim`] dimensions, or a pair is out of range.
+    pub fn score_uncertain(
+        &self,
+        propagation: Propagation,
+        enrolled: &UncertainVectors<'_>,
+        tests: &UncertainVectors<'_>,
+        pairs: &[[u32; 2]],
+    ) -> Result<Vec<f64>, LinalgError> {
+        let scale = |u: &[f64], count| if self.rescale { self.scale(u, count) } else { 1.0 };
+        self.form.score_uncertain(propagation, enrolled, tests, pairs, scale)
     }
 
     /// The factor that makes `Σ u²/(ψ + 1/n)` equal to d, its expected value for the mean of n vectors.

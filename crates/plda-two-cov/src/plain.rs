@@ -6,10 +6,11 @@
 //! A vector has d values.
 
 use std::f64::consts::TAU;
+use std::ops::Range;
 
 use ivlab_math::Matrix;
-use ivlab_math::linalg::{Eigen, inverse};
-use ivlab_plda_core::{Posterior, SpeakerCovariances};
+use ivlab_math::linalg::{Cholesky, Eigen, inverse};
+use ivlab_plda_core::{Posterior, Propagation, SpeakerCovariances};
 
 use crate::Error;
 
@@ -95,6 +96,61 @@ pub fn score(model: &SpeakerCovariances, enrollment: &Matrix<f64>, test: &[f64])
         llr += same - different;
     }
     Ok(llr)
+}
+
+/// The log-likelihood ratio when vector i has the within-speaker covariance `W + U_i` (Kenny and others, 2013; Cumani,
+/// Plchot and Laface, 2014). With every `U_i` zero, it equals [`score`].
+///
+/// The rows of `vectors` are one speaker's n enrolment vectors, and then the test vector ((n + 1) × d). `uncertainties`
+/// holds each row's `U_i` (d × d).
+///
+/// # Errors
+/// If `W` or some `W + U_i` is not positive definite.
+///
+/// # Panics
+/// If the shapes do not agree, or there is no vector.
+pub fn score_uncertain(
+    model: &SpeakerCovariances,
+    propagation: Propagation,
+    vectors: &Matrix<f64>,
+    uncertainties: &[Matrix<f64>],
+) -> Result<f64, Error> {
+    assert_eq!(vectors.rows(), uncertainties.len(), "one covariance for each vector");
+    let count = vectors.rows() - 1; // n
+    let dim = model.mean.len(); // d
+    let mean = Matrix::column(&model.mean); // m
+    let identity = Matrix::identity(dim); // I
+
+    // VᵀBV = diag(ψ) and VᵀWV = I
+    let Eigen { values: psi, vectors: basis, .. } = Eigen::joint(&model.between, &model.within)?;
+    // S = diag(√ψ)
+    let deviations = Matrix::from_diagonal(&psi).map(|psi| psi.max(0.0).sqrt());
+
+    let evidence = |rows: Range<usize>| -> Result<f64, Error> {
+        let mut linear = Matrix::zeros(dim, 1);
+        let mut precision = identity.clone();
+        for i in rows {
+            // u_i = Vᵀ(x_i − m)
+            let coordinates = basis.transposed_dot(&Matrix::column(vectors.row(i)).minus(&mean));
+            // N_i = I + VᵀU_iV
+            let noise = identity.plus(&basis.transposed_dot(&uncertainties[i]).dot(&basis));
+            let noise = match propagation {
+                Propagation::Exact => noise,
+                Propagation::Diagonal => Matrix::from_diagonal(&noise.diagonal()),
+                _ => identity.clone(),
+            };
+            let weights = deviations.dot(&inverse(&noise)?);
+            // a = sum_i S N_i⁻¹ u_i
+            linear = linear.plus(&weights.dot(&coordinates));
+            // P = I + sum_i S N_i⁻¹ S
+            precision = precision.plus(&weights.dot(&deviations));
+        }
+        // E = ½ aᵀP⁻¹a − ½ log|P|
+        let quadratic = linear.transposed_dot(&inverse(&precision)?).dot(&linear)[(0, 0)];
+        Ok(0.5 * quadratic - 0.5 * Cholesky::new(&precision)?.log_determinant())
+    };
+    // LLR = E(enrolment and test) − E(enrolment) − E(test)
+    Ok(evidence(0..count + 1)? - evidence(0..count)? - evidence(count..count + 1)?)
 }
 
 /// `log N(value; mean, variance)`

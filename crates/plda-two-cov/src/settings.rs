@@ -1,6 +1,6 @@
 //! The recipe table of this back end.
 
-use ivlab_plda_core::{MAX_ITERATIONS, Shrinkage};
+use ivlab_plda_core::{MAX_ITERATIONS, Propagation, Shrinkage};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -16,11 +16,14 @@ pub struct Settings {
     pub rescale: bool,
     /// How far the covariances are shrunk after EM.
     pub shrinkage: Shrinkage,
+    /// How much of each vector's own covariance a score takes into account. Training does not depend on it.
+    #[serde(skip_serializing_if = "Propagation::is_none")]
+    pub uncertainty: Propagation,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { iterations: 10, rescale: false, shrinkage: Shrinkage::default() }
+        Self { iterations: 10, rescale: false, shrinkage: Shrinkage::default(), uncertainty: Propagation::None }
     }
 }
 
@@ -38,6 +41,11 @@ impl Settings {
     /// The same settings with this shrinkage.
     pub fn with_shrinkage(self, shrinkage: Shrinkage) -> Self {
         Self { shrinkage, ..self }
+    }
+
+    /// The same settings with this use of each vector's covariance.
+    pub fn with_uncertainty(self, uncertainty: Propagation) -> Self {
+        Self { uncertainty, ..self }
     }
 
     /// Checks what can be known without data.

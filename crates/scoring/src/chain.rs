@@ -31,10 +31,40 @@ impl Chain {
     /// Unless there is one label for each row.
     pub fn fit(
         transforms: &[Transform],
+        vectors: Matrix<f64>,
+        speakers: &[usize],
+        adaptation: Option<Matrix<f64>>,
+        seed: u64,
+    ) -> Result<(Self, Matrix<f64>), Error> {
+        Self::fit_with(transforms, vectors, speakers, adaptation, seed, &mut |_| {})
+    }
+
+    /// As [`Chain::fit`], and also returns, last, the chain that the training vectors went through. It differs from
+    /// the chain for later vectors if a transform adapts to another domain.
+    ///
+    /// # Panics
+    /// Unless there is one label for each row.
+    pub fn fit_with_training_chain(
+        transforms: &[Transform],
+        vectors: Matrix<f64>,
+        speakers: &[usize],
+        adaptation: Option<Matrix<f64>>,
+        seed: u64,
+    ) -> Result<(Self, Matrix<f64>, Self), Error> {
+        let mut training = Self::identity(vectors.cols());
+        let mut keep = |step: &Step| training.steps.push(step.clone());
+        let (chain, vectors) = Self::fit_with(transforms, vectors, speakers, adaptation, seed, &mut keep)?;
+        Ok((chain, vectors, training))
+    }
+
+    /// `on_training_step` is shown each step that the training vectors take.
+    fn fit_with(
+        transforms: &[Transform],
         mut vectors: Matrix<f64>,
         speakers: &[usize],
         adaptation: Option<Matrix<f64>>,
         seed: u64,
+        on_training_step: &mut dyn FnMut(&Step),
     ) -> Result<(Self, Matrix<f64>), Error> {
         assert_eq!(vectors.rows(), speakers.len(), "one label for each vector");
         let mut chain = Self::identity(vectors.cols());
@@ -46,7 +76,7 @@ impl Chain {
         check_transforms(transforms, vectors.cols(), speaker_count)?;
         let mut in_domain = in_domain_vectors(transforms, adaptation, vectors.cols())?;
         for transform in transforms {
-            let step = fit_step(transform, &mut vectors, speakers, &in_domain, seed)
+            let step = fit_step(transform, &mut vectors, speakers, &in_domain, seed, on_training_step)
                 .map_err(|error| error.named(transform.name()))?;
             if let Some(step) = step {
                 step.apply(&mut in_domain);
@@ -129,7 +159,12 @@ fn fit_step(
     speakers: &[usize],
     in_domain: &Matrix<f64>,
     seed: u64,
+    on_training_step: &mut dyn FnMut(&Step),
 ) -> Result<Option<Step>, FitError> {
+    let mut apply = |step: &Step, vectors: &mut Matrix<f64>| {
+        on_training_step(step);
+        step.apply(vectors);
+    };
     let step = match transform {
         Transform::Center => Step::Subtract(vectors.mean_row()),
         Transform::Whiten => Step::Multiply(projections::covariance_power(vectors, -0.5, Domain::Training)?),
@@ -139,19 +174,19 @@ fn fit_step(
         Transform::Pca(dim) => Step::Multiply(projections::pca(*dim, vectors)?),
         Transform::Lda(settings) => Step::Multiply(projections::lda(settings, vectors, speakers, seed)?),
         Transform::Recenter => {
-            Step::Subtract(vectors.mean_row()).apply(vectors);
+            apply(&Step::Subtract(vectors.mean_row()), vectors);
             return Ok(Some(Step::Subtract(in_domain.mean_row())));
         }
         Transform::Coral => {
             let color = projections::covariance_power(in_domain, 0.5, Domain::Adaptation)?;
             let whitener = projections::covariance_power(vectors, -0.5, Domain::Training)?;
-            Step::Subtract(vectors.mean_row()).apply(vectors);
-            Step::Multiply(color.dot(&whitener)).apply(vectors);
+            apply(&Step::Subtract(vectors.mean_row()), vectors);
+            apply(&Step::Multiply(color.dot(&whitener)), vectors);
             let negated_mean = in_domain.mean_row().iter().map(|mean| -mean).collect();
-            Step::Subtract(negated_mean).apply(vectors);
+            apply(&Step::Subtract(negated_mean), vectors);
             return Ok(None);
         }
     };
-    step.apply(vectors);
+    apply(&step, vectors);
     Ok(Some(step))
 }

@@ -35,7 +35,7 @@ mod training;
 mod trials;
 
 pub use backends::{
-    Backend, BackendSettings, CosineSettings, EnrolledVectors, Fusion, GmmUbmSettings, Scorer, VectorBackend,
+    Backend, BackendSettings, CosineSettings, EnrolledVectors, Fusion, GmmUbmSettings, Plda, Scorer, VectorBackend,
     VectorModel,
 };
 pub use embedders::{Embedder, IdentityEmbedder, IvectorEmbedder, Speech, SupervectorEmbedder};

@@ -7,7 +7,7 @@ use ivlab_scoring::{Chain, Normalization, Transform};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use crate::backends::{Backend, BackendSettings, Scorer, VectorScorer, not_registered};
+use crate::backends::{Backend, BackendSettings, Plda, Scorer, VectorScorer, not_registered};
 use crate::embedding::{Embedding, EmbeddingSource, load_embeddings, save_embeddings};
 use crate::scoring::{Cohort, Scoring};
 use crate::training::{Trained, TrainingData};
@@ -72,9 +72,11 @@ impl System {
     pub(crate) fn from_plda(model: ivlab_plda_two_cov::Model) -> Self {
         let mut settings = ivlab_plda_two_cov::Settings::default();
         settings.rescale = model.rescale();
+        let chain = Chain::identity(model.dim());
+        let model = Plda { model, uncertainty: settings.uncertainty };
         Self {
             backend: Some(BackendSettings::TwoCov(settings)),
-            scorer: Box::new(VectorScorer { chain: Chain::identity(model.dim()), model }),
+            scorer: Box::new(VectorScorer { chain, model }),
             enrollment: Enrollment::Exact,
             cohort: None,
         }

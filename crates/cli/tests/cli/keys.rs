@@ -94,7 +94,15 @@ const CHANGES: &[(&str, &[&str])] = &[
             "ablations={small={'ivector.dim'=7}}",
         ],
     ),
-    ("extract backend scores calibration", &["systems.super.supervector_relevance=4.0"]),
+    (
+        "extract backend scores calibration",
+        &[
+            "systems.super.supervector_relevance=4.0",
+            "systems.plda.backend.uncertainty=diagonal",
+            "systems.gplda.backend.uncertainty=exact",
+            "systems.full.backend.uncertainty=exact",
+        ],
+    ),
     ("extract scores calibration", &["data.test_seconds=0.5"]),
     (
         "backend scores calibration",
@@ -136,6 +144,7 @@ const CHANGES: &[(&str, &[&str])] = &[
         "",
         &[
             "description=other",
+            "systems.plda.backend.uncertainty=none",
             "primary=gplda",
             "tasks=['verification']",
             "conditions=['gender']",

@@ -28,3 +28,4 @@ mod speakers;
 mod streaming;
 mod studies;
 mod tutorial;
+mod uncertainty;

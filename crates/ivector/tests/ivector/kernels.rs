@@ -1,6 +1,7 @@
 //! The fast code against the plain formulas.
 
 use ivlab_ivector::{Extractor, Model, plain};
+use ivlab_math::packed;
 
 use crate::plain::{ivectors, posteriors};
 use crate::simulation::{Design, Simulation, simulate};
@@ -13,6 +14,22 @@ fn ivectors_equal_the_plain_formula_at_sizes_that_need_tiles() {
         let Simulation { truth, batch, .. } = simulate(design);
         let expected = ivectors(&truth.to_plain(), &batch.to_plain());
         assert!(Extractor::new(truth).extract(batch).unwrap().relative_error(&expected) < 1e-4);
+    }
+}
+
+#[test]
+fn covariances_equal_the_plain_formula_and_leave_the_ivectors_as_they_are() {
+    for (full, dim) in [(false, 1), (false, 37), (true, 16)] {
+        let design = Design { components: 20, frame_dim: 5, dim, utterances: 9, full };
+        let Simulation { truth, batch, .. } = simulate(design);
+        let expected = posteriors(&truth.to_plain(), &batch.to_plain());
+        let extractor = Extractor::new(truth);
+        let (ivectors, covariances) = extractor.extract_with_covariances(batch.clone()).unwrap();
+        assert_eq!(ivectors, extractor.extract(batch).unwrap());
+        assert_eq!(covariances.rows(), expected.len());
+        for (triangle, posterior) in covariances.iter_rows().zip(&expected) {
+            assert!(packed::unpack(triangle, dim).relative_error(&posterior.covariance) < 1e-4);
+        }
     }
 }
 

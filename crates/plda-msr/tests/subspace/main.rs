@@ -5,6 +5,9 @@ mod little_data;
 mod simplified;
 #[path = "../../../../tests/support/speakers.rs"]
 mod speakers;
+#[path = "../../../../tests/support/uncertain_trials.rs"]
+mod uncertain_trials;
+mod uncertainty;
 
 use ivlab_plda_msr::{Error, FullModel, SimplifiedModel, Training};
 

@@ -8,6 +8,9 @@ mod plain_formulas;
 mod skip;
 #[path = "../../../../tests/support/speakers.rs"]
 mod speakers;
+#[path = "../../../../tests/support/uncertain_trials.rs"]
+mod uncertain_trials;
+mod uncertainty;
 
 use ivlab_plda_two_cov::{Model, Settings, Training};
 

@@ -2,7 +2,7 @@
 
 use ivlab_gmm::CovarianceKind;
 use ivlab_math::packed;
-use ivlab_plda_core::MAX_COVARIANCE_DIM;
+use ivlab_plda_core::{EXACT_BYTES_PER_ROUND, MAX_COVARIANCE_DIM};
 use ivlab_system::internal::{ADAPTED_BYTES_PER_ROUND, COHORT_SCORES_PER_ROUND, TRIALS_PER_BLOCK, TrainedModel};
 
 use super::dataset::Dataset;
@@ -70,6 +70,17 @@ impl Cost {
         let mut blocks = [first.frame_blocks(0.0), second.frame_blocks(0.0)].concat();
         blocks.sort_by(|a, b| b.total_cmp(a));
         Self { blocks, ..self }
+    }
+
+    /// With so many bytes of uncertainties to write. One group's are held, and copied as they are written.
+    pub(super) fn extracting_uncertainties(self, bytes: f64, groups: usize) -> Self {
+        Self { fixed: self.fixed + 2.0 * bytes / groups as f64, disk: self.disk + bytes, ..self }
+    }
+
+    /// With so many bytes of uncertainties to hold, and a round of exact scoring, whose matrices are four times as large.
+    pub(super) fn scoring_uncertainties(self, bytes: f64) -> Self {
+        let round = (4.0 * bytes).min(EXACT_BYTES_PER_ROUND as f64);
+        Self { fixed: self.fixed + bytes + round, ..self }
     }
 
     /// Fitting a calibration to so many scores.

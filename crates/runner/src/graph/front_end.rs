@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ivlab_corpus::Input;
 use ivlab_features::Vad;
+use ivlab_math::packed;
 use ivlab_system::FrontEndSettings;
 use ivlab_system::internal::{EmbedderKind, EmbedderOptions, TrainedModel};
 
@@ -39,11 +40,25 @@ pub(super) struct TrainedFrontEnd {
     label_suffix: String,
     /// The number of values in an embedding.
     pub dim: usize,
+    /// Whether each embedding comes with its uncertainty.
+    has_uncertainty: bool,
 }
 
 impl TrainedFrontEnd {
     pub(super) fn plan(&self) -> FrontEndPlan {
         FrontEndPlan { settings: self.untrained.settings.clone(), embedder: self.embedder.clone() }
+    }
+
+    /// The same front end, whose embeddings from now on come with their uncertainty.
+    pub(super) fn with_uncertainty(mut self) -> Self {
+        self.embedder.settings.ask_for_uncertainty();
+        Self { has_uncertainty: true, ..self }
+    }
+
+    /// The bytes of the uncertainties of some recordings.
+    pub(super) fn uncertainty_bytes(&self, selection: &Selection) -> f64 {
+        let recordings = if self.has_uncertainty { selection.len } else { 0 };
+        4.0 * recordings as f64 * packed::len(self.dim) as f64
     }
 
     /// The bytes that its embedder holds.
@@ -61,6 +76,8 @@ impl TrainedFrontEnd {
 pub(super) struct Selection {
     pub dataset: Arc<Dataset>,
     pub rows: Payload<Vec<u32>>,
+    /// The number of rows.
+    pub len: usize,
     /// Each is cut after this much speech.
     pub seconds: Option<f64>,
     /// For the labels of stages.
@@ -75,8 +92,9 @@ impl Selection {
 
 impl Builder<'_> {
     pub(super) fn select(&self, dataset: &Arc<Dataset>, rows: Vec<u32>) -> Selection {
+        let len = rows.len();
         let rows = self.workspace.payloads.add(rows);
-        Selection { dataset: dataset.clone(), rows, seconds: None, name: dataset.role.to_string() }
+        Selection { dataset: dataset.clone(), rows, len, seconds: None, name: dataset.role.to_string() }
     }
 
     pub(super) fn select_all(&self, dataset: &Arc<Dataset>) -> Selection {
@@ -116,6 +134,7 @@ impl Builder<'_> {
                 models: BTreeMap::new(),
             },
             dim: kind.dim(&options),
+            has_uncertainty: false,
             label_suffix: format!("{name}{}", training.label_suffix()),
             untrained,
             kind,
@@ -237,6 +256,7 @@ impl Builder<'_> {
         let cut = selection.seconds.map_or(String::new(), |seconds| format!(" cut to {seconds} s"));
         let label = format!("{}{cut}{}", selection.name, front_end.label_suffix);
         let cost = front_end.sizes(&selection.dataset).extract(front_end.kind.needs(), front_end.dim);
+        let cost = cost.extracting_uncertainties(front_end.uncertainty_bytes(selection), frames.stored.parts);
         Embeddings::Vectors(self.add(Extract { frames, stats, embedder: front_end.embedder.clone() }, &label, cost))
     }
 }

@@ -181,6 +181,8 @@ impl Builder<'_> {
             ubm,
             seed: self.recipe.seed,
         };
+        // Only the recordings of trials get an uncertainty. Training does not use it.
+        let front_end = if backend.uses_uncertainty() { front_end.with_uncertainty() } else { front_end };
         let label = format!("{name}{}", training.label_suffix());
         let backend = self.add(task, &label, cost);
         Ok(TrainedSystem { name: name.to_owned(), label, front_end, backend, scores_frames, cohort })
@@ -208,6 +210,8 @@ impl Builder<'_> {
             None => system.label.clone(),
         };
         let mut cost = Cost::scores(trials.len, system.cohort * trials.len, held);
+        let uncertainties = system.front_end.uncertainty_bytes(enroll) + system.front_end.uncertainty_bytes(test);
+        cost = cost.scoring_uncertainties(uncertainties);
         if system.scores_frames {
             cost = cost.with_frames(system.front_end.sizes(&enroll.dataset), sizes);
         }

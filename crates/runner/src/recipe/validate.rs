@@ -130,11 +130,25 @@ impl Recipe {
         Invalid::unless(!adapts || self.data.adaptation.is_some(), &at("transforms"), no_folder)?;
         let no_vectors = "this back end scores frames, so there are no embeddings to transform\n  help: set it to `[]`";
         Invalid::unless(!backend.scores_frames() || system.transforms.is_empty(), &at("transforms"), no_vectors)?;
+        if backend.uses_uncertainty() {
+            self.validate_uncertainty(name, system)?;
+        }
         // Imported embeddings take the place of the default embedder only.
         let needs_frames = backend.scores_frames() || system.embedding != EmbedderKind::Ivector;
         let no_frames =
             "this system needs frames, and `data.input` is \"embeddings\"\n  help: set its `enabled = false`";
         Invalid::unless(!needs_frames || self.data.input != Input::Embeddings, &["systems", name], no_frames)
+    }
+
+    /// Every transform carries an uncertainty, so it is enough that the embedder gives one.
+    fn validate_uncertainty(&self, name: &str, system: &System) -> Result<(), Invalid> {
+        let path = ["systems", name, "backend", "uncertainty"];
+        let imported = "imported embeddings have no uncertainty, and `data.input` is \"embeddings\"\n  \
+                        help: set it to \"none\", or start from audio or features";
+        Invalid::unless(self.data.input != Input::Embeddings, &path, imported)?;
+        let lacking = "this system's `embedding` has no uncertainty\n  \
+                       help: set it to \"none\", or use `embedding = \"ivector\"`";
+        Invalid::unless(system.embedding.has_uncertainty(), &path, lacking)
     }
 
     /// The name may be a mistyped one of another system.

@@ -205,3 +205,19 @@ fn an_uncertainty_follows_its_vector_through_the_transforms() {
     let found = normalizing.apply_to_covariance(cloud.row(0), &covariance(&cloud));
     assert!(found.relative_error(&expected.scaled(scale * scale)) < 1e-12);
 }
+
+#[test]
+fn the_training_chain_is_what_the_training_vectors_went_through() {
+    let mut stream = ivlab_math::random::stream(1, "training chain");
+    let vectors = ivlab_math::random::normal_matrix(&mut stream, 40, 4);
+    let in_domain = ivlab_math::random::normal_matrix(&mut stream, 30, 4).map(|value| 3.0 * value + 1.0);
+    let labels: Vec<usize> = (0..40).map(|row| row / 4).collect();
+    for (list, adapts) in [("['center', { lda = 2 }]", false), ("['recenter', 'unit-norm']", true), ("['coral']", true)]
+    {
+        let transforms = parse(list).unwrap();
+        let (later, transformed, training) =
+            Chain::fit_with_training_chain(&transforms, vectors.clone(), &labels, Some(in_domain.clone()), 1).unwrap();
+        assert_eq!(training.apply(vectors.clone()), transformed);
+        assert_eq!(training != later, adapts);
+    }
+}

@@ -16,6 +16,11 @@ pub trait Backend: Any {
     /// Whether it takes a recording's frames in place of one vector.
     fn scores_frames(&self) -> bool;
 
+    /// Whether its scores depend on each embedding's [`Uncertainty`](crate::Uncertainty).
+    fn uses_uncertainty(&self) -> bool {
+        false
+    }
+
     /// Refuses settings that are out of range.
     fn validate(&self) -> Result<()>;
 

@@ -18,6 +18,7 @@ pub(crate) use backend::not_registered;
 pub use backend::{Backend, Scorer};
 pub use cosine::CosineSettings;
 pub use gmm_ubm::{ADAPTED_BYTES_PER_ROUND, GmmUbmSettings};
+pub use plda::Plda;
 use serde::{Deserialize, Serialize};
 pub(crate) use vectors::VectorScorer;
 pub use vectors::{EnrolledVectors, VectorBackend, VectorModel};

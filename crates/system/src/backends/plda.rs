@@ -1,13 +1,24 @@
 //! The three PLDAs, whose crates give them one shape.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use ivlab_artifact::{Group, Store};
-use ivlab_plda_core::MAX_COVARIANCE_DIM;
+use ivlab_math::linalg::LinalgError;
+use ivlab_plda_core::{MAX_COVARIANCE_DIM, Propagation, UncertainVectors};
 
 use super::vectors::{EnrolledVectors, VectorBackend, VectorModel, dot_products};
 use crate::embedding::EmbeddingBlock;
 use crate::training::Trained;
 use crate::trials::Trial;
+
+/// A trained PLDA, and the way in which it scores.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Plda<M> {
+    /// The model of one of the PLDA crates.
+    pub model: M,
+    /// How much of each embedding's uncertainty a score takes into account. An embedding without one counts as certain.
+    pub uncertainty: Propagation,
+}
 
 fn check_plda_size(dim: usize, speakers: usize) -> Result<()> {
     ensure!(
@@ -18,10 +29,22 @@ fn check_plda_size(dim: usize, speakers: usize) -> Result<()> {
     Ok(())
 }
 
+fn uncertain_vectors(block: &EmbeddingBlock) -> UncertainVectors<'_> {
+    UncertainVectors::new(&block.vectors, &block.uncertainties)
+}
+
+fn not_a_covariance(reason: LinalgError) -> anyhow::Error {
+    anyhow!("an embedding's uncertainty is not a covariance: {reason}\n  help: extract or enrol the recordings again")
+}
+
 macro_rules! plda {
     ($settings:ty, $model:ty $(, $check_ranks:ident)?) => {
         impl VectorBackend for $settings {
-            type Model = $model;
+            type Model = Plda<$model>;
+
+            fn uses_uncertainty(&self) -> bool {
+                !self.uncertainty.is_none()
+            }
 
             fn validate(&self) -> Result<()> {
                 Ok(<$settings>::validate(self)?)
@@ -33,26 +56,32 @@ macro_rules! plda {
                 Ok(())
             }
 
-            fn train(&self, embeddings: &EmbeddingBlock, speakers: &[usize], seed: u64) -> Result<Trained<$model>> {
+            fn train(&self, embeddings: &EmbeddingBlock, speakers: &[usize], seed: u64) -> Result<Trained<Self::Model>> {
                 let (model, training) = <$model>::train(self, &embeddings.vectors, speakers, seed)?;
-                Ok(Trained::with_objectives(model, training.objectives))
+                Ok(Trained::with_objectives(Plda { model, uncertainty: self.uncertainty }, training.objectives))
             }
 
-            fn load(&self, group: &Group, dim: usize) -> Result<$model> {
+            fn load(&self, group: &Group, dim: usize) -> Result<Self::Model> {
                 let model = <$model as Store>::load(group)?;
                 group.require(model.dim() == dim, "the transforms and the model differ in dimension")?;
-                Ok(model)
+                Ok(Plda { model, uncertainty: self.uncertainty })
             }
         }
 
-        impl VectorModel for $model {
+        impl VectorModel for Plda<$model> {
             fn score(&self, enrolled: &EnrolledVectors, tests: &EmbeddingBlock, trials: &[Trial]) -> Result<Vec<f64>> {
-                let factors = self.prepare(&enrolled.means_and_counts(), &tests.vectors);
-                Ok(dot_products(&factors, trials))
+                if self.uncertainty.is_none() {
+                    let factors = self.model.prepare(&enrolled.means_and_counts(), &tests.vectors);
+                    return Ok(dot_products(&factors, trials));
+                }
+                let speakers = uncertain_vectors(&enrolled.embeddings).grouped(&enrolled.speakers);
+                let pairs: Vec<[u32; 2]> = trials.iter().map(|&trial| trial.into()).collect();
+                let scores = self.model.score_uncertain(self.uncertainty, &speakers, &uncertain_vectors(tests), &pairs);
+                scores.map_err(not_a_covariance)
             }
 
             fn save(&self, group: &Group) -> Result<()> {
-                Ok(Store::save(self, group)?)
+                Ok(Store::save(&self.model, group)?)
             }
         }
     };

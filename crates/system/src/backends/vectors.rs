@@ -18,6 +18,11 @@ pub trait VectorBackend: Any {
     /// What it trains.
     type Model: VectorModel;
 
+    /// Whether its scores depend on each embedding's [`Uncertainty`](crate::Uncertainty).
+    fn uses_uncertainty(&self) -> bool {
+        false
+    }
+
     /// Refuses settings that are out of range.
     fn validate(&self) -> Result<()> {
         Ok(())
@@ -81,6 +86,10 @@ pub(super) fn dot_products(factors: &ScoreFactors, trials: &[Trial]) -> Vec<f64>
 impl<B: VectorBackend> Backend for B {
     fn scores_frames(&self) -> bool {
         false
+    }
+
+    fn uses_uncertainty(&self) -> bool {
+        VectorBackend::uses_uncertainty(self)
     }
 
     fn validate(&self) -> Result<()> {

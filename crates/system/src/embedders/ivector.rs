@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::embedder::{Embedder, Speech};
 use super::method::{EmbedderOptions, Method, TrainedModel, TrainedModels};
-use crate::embedding::Embedding;
+use crate::embedding::{Embedding, Uncertainty};
 
 /// Gives the posterior mean of the total-variability factor.
 pub struct IvectorEmbedder {
@@ -27,11 +27,17 @@ impl IvectorEmbedder {
             "the total-variability model does not fit the UBM"
         );
         Ok(Self {
-            settings: IvectorSettings { pruning },
+            settings: IvectorSettings { pruning, uncertainty: false },
             aligner: Aligner::new(&ubm, pruning),
             extractor: Extractor::new(total_variability),
             ubm,
         })
+    }
+
+    /// The same embedder, which with `true` also gives each i-vector's posterior covariance as its uncertainty.
+    pub fn with_uncertainty(mut self, uncertainty: bool) -> Self {
+        self.settings.uncertainty = uncertainty;
+        self
     }
 }
 
@@ -46,8 +52,17 @@ impl Embedder for IvectorEmbedder {
 
     fn embed(&self, speech: &mut dyn Speech) -> Result<Vec<Embedding>> {
         let statistics = speech.statistics(&self.aligner)?;
-        let ivectors = self.extractor.extract(statistics)?;
-        Ok(ivectors.iter_rows().map(|ivector| Embedding::new(ivector.to_vec())).collect())
+        if !self.settings.uncertainty {
+            let ivectors = self.extractor.extract(statistics)?;
+            return Ok(ivectors.iter_rows().map(|ivector| Embedding::new(ivector.to_vec())).collect());
+        }
+        let (ivectors, covariances) = self.extractor.extract_with_covariances(statistics)?;
+        let mut embeddings = Vec::new();
+        for (ivector, covariance) in ivectors.iter_rows().zip(covariances.iter_rows()) {
+            let uncertainty = Uncertainty::from_packed(covariance, self.dim());
+            embeddings.push(Embedding::new(ivector.to_vec()).with_uncertainty(uncertainty));
+        }
+        Ok(embeddings)
     }
 }
 
@@ -55,6 +70,8 @@ impl Embedder for IvectorEmbedder {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IvectorSettings {
     pruning: Pruning,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    uncertainty: bool,
 }
 
 impl Method for IvectorSettings {
@@ -62,8 +79,14 @@ impl Method for IvectorSettings {
 
     const NEEDS: &[TrainedModel] = &[TrainedModel::Ubm, TrainedModel::TotalVariability];
 
+    const HAS_UNCERTAINTY: bool = true;
+
     fn from_options(options: &EmbedderOptions<'_>) -> Self {
-        Self { pruning: options.ubm.pruning() }
+        Self { pruning: options.ubm.pruning(), uncertainty: false }
+    }
+
+    fn ask_for_uncertainty(&mut self) {
+        self.uncertainty = true;
     }
 
     fn dim(options: &EmbedderOptions<'_>) -> usize {
@@ -73,7 +96,7 @@ impl Method for IvectorSettings {
     fn build(&self, _: usize, models: &dyn TrainedModels) -> Result<IvectorEmbedder> {
         let ubm = Ubm::load(&models.open(TrainedModel::Ubm)?)?;
         let total_variability = ivlab_ivector::Model::load(&models.open(TrainedModel::TotalVariability)?)?;
-        IvectorEmbedder::new(ubm, self.pruning, total_variability)
+        Ok(IvectorEmbedder::new(ubm, self.pruning, total_variability)?.with_uncertainty(self.uncertainty))
     }
 
     fn save(embedder: &IvectorEmbedder, group: &Group) -> Result<Self> {

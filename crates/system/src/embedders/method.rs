@@ -57,7 +57,13 @@ pub(super) trait Method: Sized {
     /// The models that must be trained first, in the order of training.
     const NEEDS: &[TrainedModel];
 
+    /// Whether its embeddings can have an [`Uncertainty`](crate::Uncertainty).
+    const HAS_UNCERTAINTY: bool = false;
+
     fn from_options(options: &EmbedderOptions<'_>) -> Self;
+
+    /// Makes it give each embedding's uncertainty, if it has one.
+    fn ask_for_uncertainty(&mut self) {}
 
     /// The length of an embedding, which is known before anything is trained.
     fn dim(options: &EmbedderOptions<'_>) -> usize;

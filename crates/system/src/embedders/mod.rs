@@ -38,6 +38,11 @@ macro_rules! registry {
                 match self { $(Self::$variant => <$settings>::NEEDS,)* }
             }
 
+            /// Whether its embeddings can have an uncertainty.
+            pub fn has_uncertainty(self) -> bool {
+                match self { $(Self::$variant => <$settings>::HAS_UNCERTAINTY,)* }
+            }
+
             /// The length of its embeddings.
             pub fn dim(self, options: &EmbedderOptions<'_>) -> usize {
                 match self { $(Self::$variant => <$settings>::dim(options),)* }
@@ -57,6 +62,11 @@ macro_rules! registry {
         }
 
         impl EmbedderSettings {
+            /// Makes the embedder give each embedding's uncertainty, if its kind has one.
+            pub fn ask_for_uncertainty(&mut self) {
+                match self { $(Self::$variant(settings) => settings.ask_for_uncertainty(),)* }
+            }
+
             /// The embedder, for frames of `frame_dim` values.
             pub fn build(&self, frame_dim: usize, models: &dyn TrainedModels) -> Result<Box<dyn Embedder>> {
                 match self { $(Self::$variant(settings) => Ok(Box::new(settings.build(frame_dim, models)?)),)* }

@@ -1,6 +1,7 @@
 //! Many embeddings at once, in the form that transforms and back ends compute with.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use ivlab_math::Matrix;
@@ -60,14 +61,17 @@ impl EmbeddingBlock {
         adaptation: Option<Self>,
         seed: u64,
     ) -> Result<(Chain, Self)> {
-        // Fitting changes the vectors in place, and there may be a million. Only uncertainties need them as they were.
-        let has_uncertainty = self.uncertainties.iter().any(Option::is_some);
-        let before = has_uncertainty.then(|| self.vectors.clone());
         let in_domain = adaptation.map(|block| block.vectors);
-        let (chain, vectors) = Chain::fit(transforms, self.vectors, speakers, in_domain, seed)?;
-        self.vectors = vectors;
-        if let Some(before) = before {
-            transform_uncertainties(&mut self.uncertainties, &before, &chain);
+        let chain;
+        if self.uncertainties.iter().any(Option::is_some) {
+            // Fitting changes the vectors in place, and there may be a million. Only uncertainties need them as they were.
+            let before = self.vectors.clone();
+            let training_chain;
+            (chain, self.vectors, training_chain) =
+                Chain::fit_with_training_chain(transforms, self.vectors, speakers, in_domain, seed)?;
+            transform_uncertainties(&mut self.uncertainties, &before, &training_chain);
+        } else {
+            (chain, self.vectors) = Chain::fit(transforms, self.vectors, speakers, in_domain, seed)?;
         }
         Ok((chain, self))
     }
@@ -77,7 +81,7 @@ impl EmbeddingBlock {
         Self {
             vectors: self.mean_vectors(groups),
             measures: groups.iter().map(|rows| Measures::pooled(&self.measures[rows.clone()])).collect(),
-            uncertainties: groups.iter().map(|rows| uncertainty_of_mean(&self.uncertainties[rows.clone()])).collect(),
+            uncertainties: groups.iter().map(|rows| Uncertainty::of_mean(&self.uncertainties[rows.clone()])).collect(),
         }
     }
 
@@ -90,20 +94,10 @@ impl EmbeddingBlock {
 
 /// `vectors` are those before the transforms.
 fn transform_uncertainties(uncertainties: &mut [Option<Uncertainty>], vectors: &Matrix<f64>, chain: &Chain) {
+    let mut shared = None;
     for (uncertainty, vector) in uncertainties.iter_mut().zip(vectors.iter_rows()) {
-        if let Some(Uncertainty { covariance }) = uncertainty {
-            *covariance = chain.apply_to_covariance(vector, covariance);
+        if let Some(uncertainty) = uncertainty {
+            uncertainty.transform(shared.get_or_insert_with(|| Arc::new(chain.clone())), vector);
         }
     }
-}
-
-/// The mean of n independent vectors has the covariance `Σ U_i / n²`.
-fn uncertainty_of_mean(parts: &[Option<Uncertainty>]) -> Option<Uncertainty> {
-    let dim = parts.iter().flatten().next()?.covariance.rows();
-    let weight = 1.0 / (parts.len() as f64).powi(2);
-    let mut covariance = Matrix::zeros(dim, dim);
-    for part in parts.iter().flatten() {
-        covariance.add_scaled(weight, &part.covariance);
-    }
-    Some(Uncertainty { covariance })
 }

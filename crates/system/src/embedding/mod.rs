@@ -2,6 +2,7 @@
 
 mod block;
 mod store;
+mod uncertainty;
 
 use std::borrow::{Borrow, Cow};
 
@@ -10,6 +11,7 @@ pub use block::EmbeddingBlock;
 use ivlab_math::Matrix;
 pub(crate) use store::{load_embeddings, save_embeddings};
 pub use store::{load_vectors, save_vectors};
+pub use uncertainty::Uncertainty;
 
 /// What is known of a recording besides its speaker.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -28,24 +30,6 @@ impl Measures {
     /// The measures of several recordings taken as one.
     fn pooled(parts: &[Self]) -> Self {
         Self { speech_seconds: parts.iter().map(|part| part.speech_seconds).sum() }
-    }
-}
-
-/// How far an embedding may lie from the one that unlimited speech would give.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Uncertainty {
-    covariance: Matrix<f64>,
-}
-
-impl Uncertainty {
-    /// A Gaussian error with this covariance, d × d.
-    pub fn new(covariance: Matrix<f64>) -> Self {
-        Self { covariance }
-    }
-
-    /// The covariance, d × d.
-    pub fn to_covariance(&self) -> Matrix<f64> {
-        self.covariance.clone()
     }
 }
 
@@ -87,8 +71,8 @@ impl Embedding {
         let rows = self.values.rows();
         let cols = self.values.cols();
         ensure!(rows > 0 && cols == dim, "an embedding is {rows} × {cols}, and its rows must have {dim} values");
-        if let Some(Uncertainty { covariance }) = &self.uncertainty {
-            ensure!(covariance.rows() == dim && covariance.cols() == dim, "an uncertainty is not {dim} × {dim}");
+        if let Some(uncertainty) = &self.uncertainty {
+            ensure!(uncertainty.dim() == dim, "an uncertainty is not {dim} × {dim}");
         }
         Ok(())
     }

@@ -3,10 +3,10 @@
 use ivlab_artifact::{Group, Result};
 use ivlab_math::Matrix;
 
-use super::{Embedding, Uncertainty};
+use super::Embedding;
+use super::uncertainty::{load_uncertainties, save_uncertainties};
 
 const SPEECH_SECONDS: &str = "speech_seconds";
-const UNCERTAINTIES: &str = "uncertainties";
 
 /// Writes embeddings of one row each, as the matrix `vectors`.
 pub fn save_vectors(group: &Group, dim: usize, embeddings: &[Embedding]) -> Result<()> {
@@ -66,17 +66,7 @@ fn save_details(group: &Group, dim: usize, embeddings: &[&Embedding]) -> Result<
         let seconds: Vec<f64> = seconds.map(|seconds| seconds.unwrap_or(f64::NAN)).collect();
         group.write_vector(SPEECH_SECONDS, &seconds)?;
     }
-    if embeddings.iter().any(|embedding| embedding.uncertainty.is_some()) {
-        let mut covariances = Vec::new();
-        for embedding in embeddings {
-            match &embedding.uncertainty {
-                Some(uncertainty) => covariances.extend(uncertainty.covariance.as_slice()),
-                None => covariances.resize(covariances.len() + dim * dim, 0.0),
-            }
-        }
-        group.write_array(UNCERTAINTIES, &[embeddings.len(), dim, dim], &covariances)?;
-    }
-    Ok(())
+    save_uncertainties(group, dim, embeddings)
 }
 
 fn load_details(group: &Group, dim: usize, mut embeddings: Vec<Embedding>) -> Result<Vec<Embedding>> {
@@ -87,14 +77,6 @@ fn load_details(group: &Group, dim: usize, mut embeddings: Vec<Embedding>) -> Re
             embedding.measures.speech_seconds = seconds.is_finite().then_some(seconds);
         }
     }
-    if group.contains(UNCERTAINTIES) {
-        let (shape, covariances) = group.read_array::<f64, 3>(UNCERTAINTIES)?;
-        group
-            .require(dim > 0 && shape == [embeddings.len(), dim, dim], "`uncertainties` does not fit the recordings")?;
-        for (embedding, covariance) in embeddings.iter_mut().zip(covariances.chunks(dim * dim)) {
-            let is_known = covariance.iter().any(|&value| value != 0.0);
-            embedding.uncertainty = is_known.then(|| Uncertainty::new(Matrix::from_vec(dim, dim, covariance.to_vec())));
-        }
-    }
+    load_uncertainties(group, dim, &mut embeddings)?;
     Ok(embeddings)
 }

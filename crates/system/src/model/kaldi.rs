@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use ivlab_corpus::archive::KaldiPlda;
 
 use super::{Member, Model};
+use crate::backends::Plda;
 use crate::front_end::FrontEnd;
 use crate::system::System;
 
@@ -17,11 +18,13 @@ impl Model {
         Self::new("plda", fingerprint, vec![front_end], vec![member], None)
     }
 
-    /// The two-covariance PLDA in Kaldi's form. It takes [transformed](Model::embedding) embeddings, and has neither
-    /// this model's score normalisation nor its calibration.
+    /// The two-covariance PLDA in Kaldi's form. It takes [transformed](Model::embedding) embeddings, and lacks this
+    /// model's use of uncertainty, its score normalisation and its calibration.
     pub fn to_kaldi_plda(&self) -> Result<KaldiPlda> {
         let model = self.first_member_on_vectors().and_then(|member| member.system.scorer().model());
-        let Some(plda) = model.and_then(|model| model.downcast_ref::<ivlab_plda_two_cov::Model>()) else {
+        let Some(Plda { model: plda, .. }) =
+            model.and_then(|model| model.downcast_ref::<Plda<ivlab_plda_two_cov::Model>>())
+        else {
             bail!(
                 "`{}` is not a two-covariance PLDA, the only kind that Kaldi has\n  \
                  help: make a `two-cov` system the recipe's `primary`",
