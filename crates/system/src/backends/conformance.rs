@@ -4,10 +4,13 @@ use anyhow::Result;
 use ivlab_artifact::{Kind, Reader, Writer};
 use ivlab_gmm::Ubm;
 use ivlab_math::{Matrix, random};
+use ivlab_plda_core::Propagation;
 use ivlab_scoring::{NormKind, Normalization, Transform};
 
 use super::BackendSettings;
-use crate::{Embedding, Enrolled, Enrollment, LabeledRecording, System, SystemSettings, TrainingData, Trial};
+use crate::{
+    Embedding, Enrolled, Enrollment, LabeledRecording, System, SystemSettings, TrainingData, Trial, Uncertainty,
+};
 
 const DIM: usize = 6;
 const NORMALIZATIONS: [Option<NormKind>; 5] =
@@ -17,6 +20,13 @@ const NORMALIZATIONS: [Option<NormKind>; 5] =
 struct Corpus {
     recordings: Vec<Embedding>,
     speakers: Vec<usize>,
+}
+
+/// Each with its default settings, and PLDAs that use each embedding's uncertainty.
+fn every_backend() -> Vec<BackendSettings> {
+    let diagonal = ivlab_plda_two_cov::Settings::default().with_uncertainty(Propagation::Diagonal);
+    let exact = ivlab_plda_msr::SimplifiedSettings::default().with_uncertainty(Propagation::Exact);
+    [BackendSettings::all(), vec![BackendSettings::TwoCov(diagonal), BackendSettings::Gplda(exact)]].concat()
 }
 
 fn scores_frames(backend: &BackendSettings) -> bool {
@@ -33,7 +43,12 @@ fn voices(backend: &BackendSettings, speakers: usize, each: usize, seed: u64) ->
     let mut recordings = Vec::new();
     for &speaker in &speakers {
         let values = random::normal_matrix(&mut stream, rows, DIM).centered(centers.row(speaker));
-        recordings.push(Embedding::of_frames(values.cast()));
+        let mut embedding = Embedding::of_frames(values.cast());
+        if backend.backend().unwrap().uses_uncertainty() {
+            let factor = random::normal_matrix(&mut stream, DIM, DIM).scaled(0.2);
+            embedding = embedding.with_uncertainty(Uncertainty::new(factor.dot_transposed(&factor)));
+        }
+        recordings.push(embedding);
     }
     Corpus { recordings, speakers }
 }
@@ -98,7 +113,7 @@ impl TestSet {
 }
 
 fn for_every_system(check: impl Fn(&System, &TestSet, Option<NormKind>)) {
-    for backend in BackendSettings::all() {
+    for backend in every_backend() {
         let corpus = voices(&backend, 30, 5, 1);
         let test_set = TestSet::new(&backend);
         for normalization in NORMALIZATIONS {
@@ -164,7 +179,7 @@ fn a_saved_system_gives_the_same_scores() {
 
 #[test]
 fn averaging_changes_only_speakers_with_several_recordings() {
-    for backend in BackendSettings::all() {
+    for backend in every_backend() {
         let corpus = voices(&backend, 30, 5, 1);
         let test_set = TestSet::new(&backend);
         let exact = test_set.table(&train(&backend, None, Enrollment::Exact, &corpus).unwrap());
@@ -176,7 +191,7 @@ fn averaging_changes_only_speakers_with_several_recordings() {
 
 #[test]
 fn little_data_gives_a_sound_model_or_an_error_with_a_remedy() {
-    for backend in BackendSettings::all() {
+    for backend in every_backend() {
         let test_set = TestSet::new(&backend);
         let ordinary = voices(&backend, 12, 3, 1);
 
