@@ -41,7 +41,7 @@ pub(super) struct TrainedFrontEnd {
     /// The number of values in an embedding.
     pub dim: usize,
     /// Whether each embedding comes with its uncertainty.
-    has_uncertainty: bool,
+    pub has_uncertainty: bool,
 }
 
 impl TrainedFrontEnd {

@@ -20,8 +20,8 @@ use crate::stages::{Backend, Calibrate, Fold, Scores, Workspace};
 
 /// A list of trials is not split into groups smaller than this.
 const LEAST_TRIALS_PER_GROUP: usize = 2000;
-/// The same when frames are scored, as each group then adapts all of its enrolled speakers again.
-const LEAST_FRAME_TRIALS_PER_GROUP: usize = 100_000;
+/// The same with frames or uncertainties, as each group then spends long on preparing its enrolled speakers again.
+const LEAST_COSTLY_TRIALS_PER_GROUP: usize = 100_000;
 /// A guess, for the estimate of a calibration's memory.
 const TRIALS_PER_FOLD: usize = 100_000;
 
@@ -194,7 +194,8 @@ impl Builder<'_> {
 
     fn score(&mut self, system: &TrainedSystem, to_score: &TrialsToScore<'_>) -> Output {
         let TrialsToScore { trials, enroll, test } = to_score;
-        let least = if system.scores_frames { LEAST_FRAME_TRIALS_PER_GROUP } else { LEAST_TRIALS_PER_GROUP };
+        let is_costly = system.scores_frames || system.front_end.has_uncertainty;
+        let least = if is_costly { LEAST_COSTLY_TRIALS_PER_GROUP } else { LEAST_TRIALS_PER_GROUP };
         let task = Scores {
             system: system.backend.clone(),
             enroll: self.embeddings(&system.front_end, enroll),
