@@ -34,7 +34,7 @@ impl UncertainTrials {
         let mut covariances = Vec::new();
         for row in 0..rows {
             let factor = noise(seed, &format!("covariance {row}"), dim, 1 + row % dim);
-            covariances.push((certain >> row & 1 == 0).then(|| outer(&factor)));
+            covariances.push(((certain >> row) & 1 == 0).then(|| outer(&factor)));
         }
         Self { vectors: noise(seed, "vectors", rows, dim).scaled(3.0), covariances, speakers }
     }
