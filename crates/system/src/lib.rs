@@ -37,7 +37,7 @@ mod training;
 mod trials;
 
 pub use backends::{
-    Backend, BackendSettings, CosineSettings, EnrolledVectors, Fusion, GmmUbmSettings, Scorer, VectorBackend,
+    Backend, BackendSettings, CosineSettings, EnrolledVectors, Fusion, GmmUbmSettings, Plda, Scorer, VectorBackend,
     VectorModel,
 };
 pub use calibration::{Calibrator, TrialQuality, TrialSides};

@@ -209,6 +209,10 @@ impl<'a> Experiment<'a> {
             Ok(())
         })?;
         results.summarize_seeds();
+        for warning in results.closing_warnings() {
+            (self.observer)(Event::Warning(&warning));
+            results.warnings.push(warning);
+        }
         if let Some(base) = variants.base()
             && let Some(system) = base.systems.iter().find(|system| system.name == *primary)
         {

@@ -19,8 +19,8 @@ use crate::stages::{Backend, ScoredTrials, Scores, Workspace};
 
 /// A list of trials is not split into groups smaller than this.
 const LEAST_TRIALS_PER_GROUP: usize = 2000;
-/// The same when frames are scored, as each group then adapts all of its enrolled speakers again.
-const LEAST_FRAME_TRIALS_PER_GROUP: usize = 100_000;
+/// The same with frames or uncertainties, as each group then spends long on preparing its enrolled speakers again.
+const LEAST_COSTLY_TRIALS_PER_GROUP: usize = 100_000;
 
 /// Adds a variant's stages to the graph, refusing settings that its data cannot support.
 pub(crate) fn build_variant(
@@ -160,6 +160,8 @@ impl Builder<'_> {
             ubm,
             seed: self.recipe.seed,
         };
+        // Only the recordings of trials get an uncertainty. Training does not use it.
+        let front_end = if backend.uses_uncertainty() { front_end.with_uncertainty() } else { front_end };
         let label = format!("{name}{}", training.label_suffix());
         let backend = self.add(task, &label, cost);
         Ok(TrainedSystem { name: name.to_owned(), label, front_end, backend, scores_frames, cohort })
@@ -185,7 +187,8 @@ impl Builder<'_> {
     /// Adds one system to `scored`.
     fn score(&mut self, system: &TrainedSystem, to_score: &TrialsToScore<'_>, scored: &mut ScoredTrials) {
         let TrialsToScore { trials, enroll, test } = to_score;
-        let least = if system.scores_frames { LEAST_FRAME_TRIALS_PER_GROUP } else { LEAST_TRIALS_PER_GROUP };
+        let is_costly = system.scores_frames || system.front_end.has_uncertainty;
+        let least = if is_costly { LEAST_COSTLY_TRIALS_PER_GROUP } else { LEAST_TRIALS_PER_GROUP };
         let task = Scores {
             system: system.backend.clone(),
             enroll: self.embeddings(&system.front_end, enroll),
@@ -203,6 +206,8 @@ impl Builder<'_> {
             None => system.label.clone(),
         };
         let mut cost = Cost::scores(trials.len, system.cohort * trials.len, held);
+        let uncertainties = system.front_end.uncertainty_bytes(enroll) + system.front_end.uncertainty_bytes(test);
+        cost = cost.scoring_uncertainties(uncertainties);
         if system.scores_frames {
             cost = cost.with_frames(system.front_end.sizes(&enroll.dataset), sizes);
         }

@@ -117,4 +117,9 @@ impl Sounds for ListedSounds<'_> {
         let audio = self.copier.sound(&self.lists.0[&pool][index], sample_rate);
         audio.map_err(|error| ivlab_audio::Error::new(format!("a sound for the simulation cannot be read: {error:#}")))
     }
+
+    fn name(&self, pool: Pool, index: usize) -> String {
+        let file = self.lists.0[&pool][index].source.file();
+        file.map_or("the output of a command in wav.scp".into(), |path| path.display().to_string())
+    }
 }

@@ -2,6 +2,7 @@
 
 mod block;
 mod store;
+mod uncertainty;
 
 use std::borrow::{Borrow, Cow};
 
@@ -10,26 +11,9 @@ pub use block::EmbeddingBlock;
 use ivlab_math::Matrix;
 pub(crate) use store::{load_embeddings, save_embeddings};
 pub use store::{load_vectors, save_vectors};
+pub use uncertainty::Uncertainty;
 
 pub(crate) use crate::measures::Measures;
-
-/// How far an embedding may lie from the one that unlimited speech would give.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Uncertainty {
-    covariance: Matrix<f64>,
-}
-
-impl Uncertainty {
-    /// A Gaussian error with this covariance, d × d.
-    pub fn new(covariance: Matrix<f64>) -> Self {
-        Self { covariance }
-    }
-
-    /// The covariance, d × d.
-    pub fn to_covariance(&self) -> Matrix<f64> {
-        self.covariance.clone()
-    }
-}
 
 /// One recording, as a back end takes it.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,8 +53,8 @@ impl Embedding {
         let rows = self.values.rows();
         let cols = self.values.cols();
         ensure!(rows > 0 && cols == dim, "an embedding is {rows} × {cols}, and its rows must have {dim} values");
-        if let Some(Uncertainty { covariance }) = &self.uncertainty {
-            ensure!(covariance.rows() == dim && covariance.cols() == dim, "an uncertainty is not {dim} × {dim}");
+        if let Some(uncertainty) = &self.uncertainty {
+            ensure!(uncertainty.dim() == dim, "an uncertainty is not {dim} × {dim}");
         }
         Ok(())
     }
