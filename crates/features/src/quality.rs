@@ -23,6 +23,8 @@ const MOST_SNR: f64 = 60.0;
 const SPEECH_OVER_BACKGROUND: f64 = 5.0;
 /// And if it is within 55 dB of the strongest band. A codec or a resampler leaves less than that above its edge.
 const WEAKEST_BAND: f64 = 3e-6;
+/// A band within 40 dB of the strongest counts whatever it holds, because noise that loud may hide speech.
+const LOUD_BAND: f64 = 1e-4;
 /// A sample is clipped if it reaches this share of the extreme on its side of zero.
 const NEAR_PEAK: f32 = 0.98;
 
@@ -33,7 +35,7 @@ pub struct SoundQuality {
     /// The signal-to-noise ratio in decibels, from −10 to 60. The noise is the energy of the quietest frames, and the
     /// signal is what the mean energy has above that.
     pub snr: f64,
-    /// The frequency in hertz up to which speech stands above the background; 0 if it does so nowhere.
+    /// The frequency in hertz up to which there is speech, or noise that is loud enough to hide it.
     pub bandwidth: f64,
 }
 
@@ -56,7 +58,8 @@ impl SoundQuality {
         let levels: Vec<Levels> = (0..bands.energies.cols()).map(levels_of).collect();
         let strongest = levels.iter().map(|band| band.mean).fold(0.0, f64::max);
         let holds_speech = |band: &Levels| {
-            band.mean > SPEECH_OVER_BACKGROUND * band.background && band.mean > WEAKEST_BAND * strongest
+            let rises = band.mean > SPEECH_OVER_BACKGROUND * band.background;
+            band.mean > strongest * if rises { WEAKEST_BAND } else { LOUD_BAND }
         };
         let bands_with_speech = levels.iter().rposition(holds_speech).map_or(0, |last| last + 1);
         Some(Self { snr, bandwidth: bands_with_speech as f64 * bands.width })

@@ -3,6 +3,7 @@
 mod extractor;
 mod finish;
 mod kaldi;
+mod quality;
 #[path = "../../../../tests/support/skip.rs"]
 mod skip;
 #[cfg(feature = "store")]

@@ -2,6 +2,7 @@
 
 mod calibration;
 mod normalization;
+mod quality;
 mod recipes;
 #[path = "../../../../tests/support/speakers.rs"]
 mod speakers;
