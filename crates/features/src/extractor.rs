@@ -8,7 +8,7 @@ use pulp::{Arch, Simd, WithSimd};
 use crate::mel::{self, Filterbank};
 use crate::signal::Signal;
 use crate::spectrum::PowerSpectrum;
-use crate::{Error, Kind, Settings, StaticFeatures, Window, levels};
+use crate::{Error, Kind, Settings, StaticFeatures, Window, level};
 
 /// Frames whose samples are prepared together, few enough to stay in the first-level cache.
 const BLOCK_FRAMES: usize = 16;
@@ -40,15 +40,12 @@ impl Extractor {
     /// The dither depends on `seed` and the samples alone. A recording shorter than a frame has no frames. One that
     /// is silent, or has a sample that is not finite, has no voiced frames, whatever the VAD's settings.
     pub fn compute(&self, samples: &[f32], seed: u64) -> StaticFeatures {
-        let LogEnergies { mut logs, may_hold_speech } = Arch::new().dispatch(Analyze { extractor: self, samples, seed });
-        let voiced = if may_hold_speech { self.settings.vad.decide_by_spectrum(&logs) } else { vec![false; logs.rows()] };
+        let LogEnergies { mut logs, may_hold_speech } =
+            Arch::new().dispatch(Analyze { extractor: self, samples, seed });
+        let voiced =
+            if may_hold_speech { self.settings.vad.decide_by_spectrum(&logs) } else { vec![false; logs.rows()] };
         if self.settings.normalize_level {
-            levels::normalize_level(&mut logs, &voiced);
-        }
-        if let Some(decibels) = self.settings.spectral_floor
-            && may_hold_speech
-        {
-            levels::raise_floor(&mut logs, decibels);
+            level::normalize_level(&mut logs, &voiced);
         }
         let frames = match &self.cepstral_transform {
             Some(transform) => logs.dot(transform),

@@ -21,7 +21,7 @@
 
 mod extractor;
 mod finish;
-mod levels;
+mod level;
 mod mel;
 mod normalize;
 mod quality;

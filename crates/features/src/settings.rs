@@ -84,7 +84,15 @@ pub struct Vad {
 
 impl Default for Vad {
     fn default() -> Self {
-        Self { enabled: true, kind: VadKind::Energy, rise: 0.2, threshold: 5.5, mean_scale: 0.5, context: 0, proportion: 0.6 }
+        Self {
+            enabled: true,
+            kind: VadKind::Energy,
+            rise: 0.2,
+            threshold: 5.5,
+            mean_scale: 0.5,
+            context: 0,
+            proportion: 0.6,
+        }
     }
 }
 
@@ -125,9 +133,6 @@ pub struct Settings {
     pub vad: Vad,
     /// Whether every recording's speech is brought to the same level, so that its gain does not matter.
     pub normalize_level: bool,
-    /// Adds to each filter's energy a floor that is this many decibels below its mean in the recording.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub spectral_floor: Option<f64>,
     /// The highest order of time derivative; zero for none.
     pub deltas: usize,
     /// Frames on each side of the regression that gives a derivative.
@@ -159,7 +164,6 @@ impl Default for Settings {
             dither: 1.0,
             vad: Vad::default(),
             normalize_level: false,
-            spectral_floor: None,
             deltas: 2,
             delta_window: 3,
             normalization: Normalization::Sliding,

@@ -34,9 +34,6 @@ impl Settings {
         within("vad.threshold", self.vad.threshold, -1000.0..=1000.0)?;
         within("vad.mean_scale", self.vad.mean_scale, 0.0..=10.0)?;
         within("vad.rise", self.vad.rise, 0.0..=0.9)?;
-        if let Some(decibels) = self.spectral_floor {
-            within("spectral_floor", decibels, 0.0..=100.0)?;
-        }
         within("vad.context", self.vad.context, 0..=1000)?;
         within("vad.proportion", self.vad.proportion, 0.001..=1.0)?;
         within("deltas", self.deltas, 0..=4)?;

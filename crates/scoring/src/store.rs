@@ -62,7 +62,8 @@ impl Store for Calibration {
         group.write_number("offset", self.offset())?;
         if !self.quality.is_empty() {
             let row = |term: &QualityTerm| [&[term.center][..], &term.range, &[term.offset], &term.weights].concat();
-            group.write_matrix("quality", &Matrix::from_rows(4 + self.weights().len(), self.quality.iter().map(row)))?;
+            group
+                .write_matrix("quality", &Matrix::from_rows(4 + self.weights().len(), self.quality.iter().map(row)))?;
         }
         if let Some(bounds) = self.bounds {
             group.write_vector("bounds", &bounds)?;

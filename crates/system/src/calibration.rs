@@ -143,7 +143,8 @@ impl Store for Calibrator {
 
     fn load(group: &Group) -> ivlab_artifact::Result<Self> {
         let calibration = Calibration::load(group)?;
-        let quality = if group.contains("trial_quality") { group.read_json("trial_quality")? } else { TrialQuality::default() };
+        let quality =
+            if group.contains("trial_quality") { group.read_json("trial_quality")? } else { TrialQuality::default() };
         let ranges = if group.contains("ranges") { group.read_json("ranges")? } else { Vec::new() };
         Self::new(calibration, quality, ranges).map_err(|error| group.malformed(error))
     }

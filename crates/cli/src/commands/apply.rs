@@ -54,7 +54,8 @@ impl Extract {
             Ok((model.embedding(&voiceprint, self.transformed)?, voiceprint.measures()))
         };
         let written = listed.export(self.options.audio(&model), embed, |utterance, key, (vector, measures)| {
-            let mut entry = json!({ "id": utterance.id, "speech_seconds": measures.speech_seconds, "measures": measures });
+            let mut entry =
+                json!({ "id": utterance.id, "speech_seconds": measures.speech_seconds, "measures": measures });
             match &mut archive {
                 Some(archive) => archive.write_vector(key, &vector)?,
                 None if self.json => entry["vector"] = json!(vector),

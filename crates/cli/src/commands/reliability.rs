@@ -55,7 +55,10 @@ impl<'a> Reliability<'a> {
     /// The warnings go with the answer, and not to the error stream, so that a saved answer has them.
     pub(super) fn print_warnings(&self, out: Out<'_>) -> Result<()> {
         if !self.warnings.is_empty() {
-            writeln!(out, "NOT RELIABLE: the input is outside what the model has seen, so its scores are not evidence.")?;
+            writeln!(
+                out,
+                "NOT RELIABLE: the input is outside what the model has seen, so its scores are not evidence."
+            )?;
         }
         for warning in &self.warnings {
             writeln!(out, "  {warning}")?;
@@ -71,7 +74,9 @@ impl<'a> Reliability<'a> {
                 "Scores are NOT calibrated: they rank trials, but their size and the decision are not evidence. \
                  Train with `calibrate = true` for that."
             }
-            Some(true) => "Scores are calibrated, and the recordings' measures are within the range of the calibration.",
+            Some(true) => {
+                "Scores are calibrated, and the recordings' measures are within the range of the calibration."
+            }
             Some(false) => return Ok(()),
             None => {
                 "Scores are calibrated, for recordings like those that the model was trained on. \
@@ -107,8 +112,11 @@ pub(super) fn warn_of_unreliable_trials(
         pairs.len()
     );
     for (kind, ids) in ids_by_kind {
-        message += &format!("\n  {}: {} of {} recordings, such as {}", kind.describe(), ids.len(), utterances.len(), ids[0]);
+        message +=
+            &format!("\n  {}: {} of {} recordings, such as {}", kind.describe(), ids.len(), utterances.len(), ids[0]);
     }
-    warn(&format!("{message}\n  help: `ivlab verify` gives the details of one trial; the recipe `robust` trains for more conditions"));
+    warn(&format!(
+        "{message}\n  help: `ivlab verify` gives the details of one trial; the recipe `robust` trains for more conditions"
+    ));
     Ok(())
 }

@@ -91,7 +91,12 @@ impl Verify {
     }
 
     /// The recordings of the enrolled speaker, or else the `known` files.
-    fn enrollment(&self, model: &Model, known: &[PathBuf], reliability: &mut Reliability<'_>) -> Result<Vec<Voiceprint>> {
+    fn enrollment(
+        &self,
+        model: &Model,
+        known: &[PathBuf],
+        reliability: &mut Reliability<'_>,
+    ) -> Result<Vec<Voiceprint>> {
         let Some((path, name)) = self.speakers.as_ref().zip(self.speaker.as_ref()) else {
             return self.encode_known(model, known, reliability);
         };
@@ -104,7 +109,12 @@ impl Verify {
         Ok(voiceprints.to_vec())
     }
 
-    fn encode_known(&self, model: &Model, known: &[PathBuf], reliability: &mut Reliability<'_>) -> Result<Vec<Voiceprint>> {
+    fn encode_known(
+        &self,
+        model: &Model,
+        known: &[PathBuf],
+        reliability: &mut Reliability<'_>,
+    ) -> Result<Vec<Voiceprint>> {
         let mut voiceprints: Vec<Voiceprint> = Vec::new();
         for path in known {
             let voiceprint = self.options.encode_file(model, path)?;

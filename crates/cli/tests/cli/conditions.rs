@@ -57,7 +57,9 @@ fn a_test_condition_changes_the_side_that_it_names_and_retrains_nothing() {
 #[test]
 fn a_folder_of_sounds_is_keyed_by_its_content() {
     let lab = Lab::new();
-    lab.recipe("data.test_conditions = ['street']\nsimulations.street = { noise.folder = 'sounds', reverb.folder = 'rooms' }");
+    lab.recipe(
+        "data.test_conditions = ['street']\nsimulations.street = { noise.folder = 'sounds', reverb.folder = 'rooms' }",
+    );
     lab.refuses("recipe.toml").says(&["simulations.street", "sounds is not a folder"]);
     lab.write("corpus/sounds/LICENSE", "not audio");
     lab.refuses("recipe.toml").says(&["holds no audio files"]);
@@ -159,7 +161,9 @@ fn each_test_list_can_have_its_own_list_in_dev() {
     lab.write("all", lab.bytes("corpus/test/trials"));
     lab.remove("corpus/test/trials");
     let write_list = |name: &str, folder: &str, first_speakers: bool| {
-        lab.filter("all", &format!("corpus/{folder}/trials/{name}.lst"), |line| line[2..].starts_with("test0") == first_speakers);
+        lab.filter("all", &format!("corpus/{folder}/trials/{name}.lst"), |line| {
+            line[2..].starts_with("test0") == first_speakers
+        });
     };
     write_list("a", "test", true);
     write_list("b", "test", false);

@@ -81,7 +81,10 @@ fn a_speaker_file_keeps_the_measures_and_so_the_warnings() {
     let questioned = wav(QUESTIONED);
     let from_file = verify(&lab, &format!("--speakers team.h5 --speaker bad {questioned}"));
     assert_warns(&from_file, &["recording 1 of `bad`", "clipped"]);
-    assert_eq!(from_file["enrollment_measures"], verify(&lab, &format!("clipped.wav {questioned}"))["enrollment_measures"]);
+    assert_eq!(
+        from_file["enrollment_measures"],
+        verify(&lab, &format!("clipped.wav {questioned}"))["enrollment_measures"]
+    );
     assert!(from_file["enrollment_measures"][0].as_object().unwrap().values().all(Value::is_f64));
     assert_warns(&lab.ok(&format!("identify {stored} noise.wav")).json(), &["noise.wav", "not speech"]);
 }
@@ -111,5 +114,6 @@ fn an_embedding_far_from_the_training_ones_is_named() {
     });
     lab.eval("tiny.toml --set data.input=embeddings");
     let printed = lab.ok("score --model out/model.h5 --trials corpus/test/trials --data corpus/test");
-    printed.says(&["20 of 2380 trials", "an embedding unlike the training ones: 1 of 120 recordings, such as test03-1"]);
+    printed
+        .says(&["20 of 2380 trials", "an embedding unlike the training ones: 1 of 120 recordings, such as test03-1"]);
 }

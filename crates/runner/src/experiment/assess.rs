@@ -99,7 +99,9 @@ impl<'a> Assessor<'a> {
             let mut scores = Vec::with_capacity(trials.pairs.len());
             let sizes = blocks(trials.pairs.len(), SCORES_PER_READ).map(|block| block.len());
             let of_list = &system.lists[list];
-            self.read_scores(system, &of_list.scored, of_list.calibration.as_ref(), sizes, |block| scores.extend(block))?;
+            self.read_scores(system, &of_list.scored, of_list.calibration.as_ref(), sizes, |block| {
+                scores.extend(block)
+            })?;
 
             let file = folder.scores(&variant.name, &system.name, list_name);
             let (written, measured) = rayon::join(
@@ -130,7 +132,8 @@ impl<'a> Assessor<'a> {
     /// The base's system of the same name or, for the base's own systems and for new ones, its primary system.
     fn reference(&self, variant: &str, system: &str, list: &TestList) -> Option<&Measurement> {
         let condition = [list.enroll.clone(), list.test.clone()];
-        let is_comparable = |reference: &&Reference| reference.trials == list.trials.set && reference.condition == condition;
+        let is_comparable =
+            |reference: &&Reference| reference.trials == list.trials.set && reference.condition == condition;
         let on_these_trials = || self.references.iter().filter(is_comparable);
         let same_name = on_these_trials().find(|reference| variant != BASE && reference.system == system);
         let primary = on_these_trials().find(|reference| reference.is_primary && reference.system != system);
@@ -159,7 +162,13 @@ impl<'a> Assessor<'a> {
     }
 
     /// `None` for a list without labels.
-    fn evaluator(&self, trials: &Trials, list: usize, plan: &VariantPlan, recipe: &Recipe) -> Result<Option<Evaluator>> {
+    fn evaluator(
+        &self,
+        trials: &Trials,
+        list: usize,
+        plan: &VariantPlan,
+        recipe: &Recipe,
+    ) -> Result<Option<Evaluator>> {
         let Some(targets) = &trials.targets else { return Ok(None) };
         let mut evaluator =
             Evaluator::new(targets.clone(), &recipe.metrics).with_context(|| trials.path.display().to_string())?;

@@ -52,7 +52,8 @@ pub(super) fn check(data: &Data, recipe: &Recipe) -> Result<(), Invalid> {
     }
     let key = ["metrics", "partitions"];
     for name in &recipe.metrics.partitions {
-        let factor = Condition::parse(name).with_context(|| format!("`{name}` is not a condition\n  help: {CONDITION_NAMES}"));
+        let factor =
+            Condition::parse(name).with_context(|| format!("`{name}` is not a condition\n  help: {CONDITION_NAMES}"));
         let factor = factor.at(&key)?;
         check_condition(factor, data, recipe, &key)?;
         check_every_trial_has_value(factor, data).at(&key)?;
@@ -180,7 +181,11 @@ fn labels_from_measures(measure: Measure, recordings: &[Measures]) -> RecordingL
     };
     let can_be_negative = !matches!(measure, Measure::Duration | Measure::Bandwidth | Measure::Clipping);
     let mut labels = IndexSet::new();
-    labels.insert(if can_be_negative { format!("up to {}{unit}", edges[0]) } else { format!("0 to {}{unit}", edges[0]) });
+    labels.insert(if can_be_negative {
+        format!("up to {}{unit}", edges[0])
+    } else {
+        format!("0 to {}{unit}", edges[0])
+    });
     for bin in edges.windows(2) {
         labels.insert(format!("{} to {}{unit}", bin[0], bin[1]));
     }

@@ -97,7 +97,12 @@ impl Findings {
         }
         if count > 0 {
             let what = format!("{} are copies that cannot be made", dataset.some(count));
-            self.report(Severity::Error, &what, reasons.into_iter().collect(), "mend the sounds that the simulation uses, or remove them");
+            self.report(
+                Severity::Error,
+                &what,
+                reasons.into_iter().collect(),
+                "mend the sounds that the simulation uses, or remove them",
+            );
         }
     }
 

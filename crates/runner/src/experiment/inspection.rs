@@ -116,7 +116,9 @@ fn rows_in_trials(workspace: &Workspace, data: &Data, dataset: &Dataset) -> Resu
     let role = dataset.role;
     // Test rows are inserted one by one, because `extend` would reserve room for every trial.
     let mut rows = HashSet::new();
-    for trials in data.trials.iter().map(|planned| &planned.trials).chain(data.gallery.as_ref().map(|gallery| &gallery.trials)) {
+    for trials in
+        data.trials.iter().map(|planned| &planned.trials).chain(data.gallery.as_ref().map(|gallery| &gallery.trials))
+    {
         let set = workspace.payloads.get(&trials.set)?;
         if role == Role::Test {
             for row in set.test_rows() {

@@ -124,7 +124,13 @@ impl Builder<'_> {
             // Too few held-out speakers are named as the fault before too few training speakers are.
             HeldOutTrials::draw(&train.folder, &places, self.recipe, 0).at(&["calibration"])?;
             let members = &self.train_all(&names, &rest)?;
-            sets.extend(self.drawn_sets(&Fold { number, name: "held out", dataset: train, places: &places, members })?);
+            sets.extend(self.drawn_sets(&Fold {
+                number,
+                name: "held out",
+                dataset: train,
+                places: &places,
+                members,
+            })?);
         }
         Ok(sets)
     }
@@ -144,7 +150,8 @@ impl Builder<'_> {
         let test = test.cut_to(self.recipe.data.test_seconds);
 
         let payloads = &self.workspace.payloads;
-        let label = if condition.is_clean() { fold.name.to_owned() } else { format!("{} {}", fold.name, condition.name) };
+        let label =
+            if condition.is_clean() { fold.name.to_owned() } else { format!("{} {}", fold.name, condition.name) };
         let trials = TrialPlan {
             set: payloads.add(held_out.at_rows(&enroll_rows, &test_rows)),
             len: held_out.targets.len(),

@@ -76,7 +76,8 @@ impl Data {
             wanted.extend(condition.simulations().map(|name| (held_out.clone(), Some(name))));
         }
         for (recorded, simulation) in wanted {
-            let is_whole = self.under(&recorded, simulation).rows_under(simulation).len() == recorded.folder.utterances.len();
+            let is_whole =
+                self.under(&recorded, simulation).rows_under(simulation).len() == recorded.folder.utterances.len();
             if let Some(name) = simulation
                 && !is_whole
             {
@@ -209,7 +210,19 @@ impl<'a> CorpusLoader<'a> {
             trials = TestList::all(self.workspace, &corpus.trials, recipe);
         }
         let simulators = sounds::simulators(self.workspace, recipe, &self.corpus_folder(recipe)?, &train)?;
-        let mut data = Data { corpus, train, test, enroll, dev, adaptation, imported_dim, trials, gallery: None, simulators, simulated: Vec::new() };
+        let mut data = Data {
+            corpus,
+            train,
+            test,
+            enroll,
+            dev,
+            adaptation,
+            imported_dim,
+            trials,
+            gallery: None,
+            simulators,
+            simulated: Vec::new(),
+        };
         data.simulate(self.workspace, recipe);
         Ok(data)
     }

@@ -126,7 +126,12 @@ impl Dataset {
             payload: workspace.payloads.add_as(digest(hasher.finalize().as_bytes()), listing.clone()),
             origins,
             uses_vad_scp: vad_locations.is_some(),
-            simulations: listing.items.iter().filter_map(|item| item.perturbation.simulation()).map(str::to_owned).collect(),
+            simulations: listing
+                .items
+                .iter()
+                .filter_map(|item| item.perturbation.simulation())
+                .map(str::to_owned)
+                .collect(),
             recorded: None,
             lengths: Lengths::new(&listing, &files),
             listing,
@@ -136,7 +141,11 @@ impl Dataset {
     /// Every utterance under one simulation, and nothing else. So an utterance's row is its place in the folder.
     pub(super) fn simulated(self: &Arc<Self>, workspace: &Workspace, simulation: &str) -> Arc<Self> {
         let perturbation = Perturbation::NONE.with_simulation(simulation);
-        let copy = |item: &Item| Item { id: perturbation.copy_id(&item.id), perturbation: perturbation.clone(), ..item.clone() };
+        let copy = |item: &Item| Item {
+            id: perturbation.copy_id(&item.id),
+            perturbation: perturbation.clone(),
+            ..item.clone()
+        };
         let originals = self.listing.items.iter().filter(|item| item.perturbation.is_original());
         let listing = Arc::new(Listing { items: originals.map(copy).collect() });
         Arc::new(Self {

@@ -208,7 +208,8 @@ impl Builder<'_> {
             let Data { channel, decoder, .. } = self.recipe.data;
             let simulations = self.simulators(dataset);
             let cost = sizes.features(!simulations.is_empty());
-            let task = Features { recordings, simulations, features, dim, channel, decoder, seed: settings.seed, groups };
+            let task =
+                Features { recordings, simulations, features, dim, channel, decoder, seed: settings.seed, groups };
             self.add(task, &label, cost)
         };
         if !self.readings.iter().any(|known| known.output == output && known.dataset.role == dataset.role) {

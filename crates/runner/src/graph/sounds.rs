@@ -54,7 +54,8 @@ pub(super) fn simulators(
             contents.push((pool, digests));
         }
         let sounds = workspace.payloads.add_as(digest(&("sounds", contents)), Arc::new(lists));
-        simulators.insert(name.to_owned(), Simulator { effects: simulation.without_folders(), sounds, seed: recipe.seed });
+        simulators
+            .insert(name.to_owned(), Simulator { effects: simulation.without_folders(), sounds, seed: recipe.seed });
     }
     Ok(simulators)
 }
@@ -63,10 +64,16 @@ pub(super) fn simulators(
 fn in_folder(workspace: &Workspace, folder: &Path) -> Result<Vec<Listed>> {
     let folder = std::path::absolute(folder)?;
     let shown = folder.display();
-    ensure!(folder.is_dir(), "{shown} is not a folder\n  help: give a whole path, or one that starts in the corpus folder");
-    let is_visible = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    ensure!(
+        folder.is_dir(),
+        "{shown} is not a folder\n  help: give a whole path, or one that starts in the corpus folder"
+    );
+    let is_visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
     let mut paths: Vec<PathBuf> = Vec::new();
-    for (seen, entry) in WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible).enumerate() {
+    for (seen, entry) in
+        WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible).enumerate()
+    {
         ensure!(seen < MOST_ENTRIES, "{shown} has over {MOST_ENTRIES} entries\n  help: name a smaller folder");
         let entry = entry?;
         if entry.file_type().is_file() && is_audio_name(&entry.file_name().to_string_lossy()) {
@@ -79,7 +86,10 @@ fn in_folder(workspace: &Workspace, folder: &Path) -> Result<Vec<Listed>> {
     let mut listed = Vec::new();
     for (path, file) in paths.into_iter().zip(digests) {
         // Impulse responses often come from an array of microphones. Any one of them will do.
-        listed.push((SoundSource { source: Source::Audio { path, segment: None }, channel: Some(Channel::Index(0)) }, file.content));
+        listed.push((
+            SoundSource { source: Source::Audio { path, segment: None }, channel: Some(Channel::Index(0)) },
+            file.content,
+        ));
     }
     listed.sort_by(|(_, first), (_, second)| first.cmp(second));
     Ok(listed)
@@ -93,7 +103,8 @@ fn babble(train: &Dataset, recipe: &Recipe) -> Vec<Listed> {
     for place in rand::seq::index::sample(&mut random::stream(0, "babble"), utterances.len(), count) {
         let utterance = &utterances[place];
         let origin = &train.origins[place];
-        let sound = SoundSource { source: utterance.source.clone(), channel: utterance.channel.or(recipe.data.channel) };
+        let sound =
+            SoundSource { source: utterance.source.clone(), channel: utterance.channel.or(recipe.data.channel) };
         listed.push((sound, format!("{} {} {}", origin.recording, origin.start, origin.end)));
     }
     listed

@@ -109,7 +109,11 @@ impl Builder<'_> {
         Ok(SystemPlan { name: name.into(), members, calibration, lists, gallery })
     }
 
-    pub(super) fn train_all(&mut self, names: &[String], training: &TrainingSet) -> Result<Vec<TrainedSystem>, Invalid> {
+    pub(super) fn train_all(
+        &mut self,
+        names: &[String],
+        training: &TrainingSet,
+    ) -> Result<Vec<TrainedSystem>, Invalid> {
         names.iter().map(|name| self.train(name, training)).collect()
     }
 
@@ -168,7 +172,13 @@ impl Builder<'_> {
     }
 
     /// Scores trials of the test folder, with a simulation on either side or on none.
-    fn score_test(&mut self, members: &[TrainedSystem], trials: &TrialPlan, on_enroll: Option<&str>, on_test: Option<&str>) -> ScoredTrials {
+    fn score_test(
+        &mut self,
+        members: &[TrainedSystem],
+        trials: &TrialPlan,
+        on_enroll: Option<&str>,
+        on_test: Option<&str>,
+    ) -> ScoredTrials {
         let data = self.data;
         let enroll = &self.select_all(data.under(data.enrollment(), on_enroll));
         let test = &self.select_all(data.under(&data.test, on_test)).cut_to(self.recipe.data.test_seconds);

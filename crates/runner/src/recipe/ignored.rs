@@ -78,9 +78,9 @@ impl Recipe {
             ["augment", "simulation_fraction"] if self.augment.simulations.is_empty() => {
                 Some("`augment.simulations` is empty")
             }
-            ["simulations", name, ..] if !self.used_simulations().contains(name) => {
-                Some("`augment.simulations`, `calibration.conditions` and `data.test_conditions` do not name the simulation")
-            }
+            ["simulations", name, ..] if !self.used_simulations().contains(name) => Some(
+                "`augment.simulations`, `calibration.conditions` and `data.test_conditions` do not name the simulation",
+            ),
             ["calibration", ..] if !self.calibrates() => Some("no system is calibrated or fused"),
             ["calibration", "held_out" | "folds"] if corpus.has_dev => Some("calibration is fitted on dev/"),
             ["calibration", "enroll_recordings"] if corpus.has_dev_trials => Some("dev/trials lists the trials"),
@@ -118,7 +118,9 @@ impl Recipe {
                 (!KEYS_FOR_STATIC_FEATURES.contains(key)).then_some(NOT_AUDIO)
             }
             ["features", "vad", key] if *key != "enabled" && !features.vad.enabled => Some("the VAD is not enabled"),
-            ["features", "vad", "rise"] if features.vad.kind != VadKind::Adaptive => Some("the VAD is not \"adaptive\""),
+            ["features", "vad", "rise"] if features.vad.kind != VadKind::Adaptive => {
+                Some("the VAD is not \"adaptive\"")
+            }
             ["features", "vad", "threshold" | "mean_scale"] if features.vad.kind != VadKind::Energy => {
                 Some("the VAD is \"adaptive\"")
             }

@@ -99,7 +99,12 @@ impl Recipe {
     pub(crate) fn front_end(&self, name: Option<&str>) -> FrontEnd {
         match name {
             Some(name) => self.resolved_front_ends[name].clone(),
-            None => FrontEnd { features: self.features.clone(), ubm: self.ubm.clone(), ivector: self.ivector.clone(), train_on: None },
+            None => FrontEnd {
+                features: self.features.clone(),
+                ubm: self.ubm.clone(),
+                ivector: self.ivector.clone(),
+                train_on: None,
+            },
         }
     }
 }
@@ -281,7 +286,17 @@ pub(crate) struct Calibration {
 
 impl Default for Calibration {
     fn default() -> Self {
-        Self { prior: 0.5, held_out: 0.25, folds: 2, same_gender: true, conditions: Vec::new(), measures: Vec::new(), enroll_recordings: vec![1], bound: false, per_list: false }
+        Self {
+            prior: 0.5,
+            held_out: 0.25,
+            folds: 2,
+            same_gender: true,
+            conditions: Vec::new(),
+            measures: Vec::new(),
+            enroll_recordings: vec![1],
+            bound: false,
+            per_list: false,
+        }
     }
 }
 

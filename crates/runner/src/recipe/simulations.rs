@@ -61,9 +61,14 @@ impl Recipe {
     pub(super) fn validate_simulations(&self) -> Result<(), Invalid> {
         for (name, simulation) in &self.simulations {
             let path = ["simulations", name.as_str()];
-            let is_plain = !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
+            let is_plain =
+                !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
             let help = "use letters, digits, `-`, `_` and `.`, and any name but `clean`";
-            Invalid::unless(is_plain && name != CLEAN, &path, format!("a simulation cannot have this name\n  help: {help}"))?;
+            Invalid::unless(
+                is_plain && name != CLEAN,
+                &path,
+                format!("a simulation cannot have this name\n  help: {help}"),
+            )?;
             simulation.validate().at(&path)?;
         }
         self.validate_conditions(&self.data.test_conditions, &["data", "test_conditions"])?;
@@ -122,7 +127,10 @@ impl Recipe {
     }
 }
 
-fn check_list<T: Eq + std::hash::Hash>(entries: impl ExactSizeIterator<Item = T>, path: &[&str]) -> Result<(), Invalid> {
+fn check_list<T: Eq + std::hash::Hash>(
+    entries: impl ExactSizeIterator<Item = T>,
+    path: &[&str],
+) -> Result<(), Invalid> {
     let count = entries.len();
     let too_many = format!("it has {count} entries, and the limit is {MOST_NAMES}\n  help: split the recipe");
     Invalid::unless(count <= MOST_NAMES, path, too_many)?;

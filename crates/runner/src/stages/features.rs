@@ -58,7 +58,12 @@ impl Parts for Features {
             Ok(items.iter().map(|item| analyzer.entry(item, &whole)).collect())
         };
         let start = |file: &Writer| {
-            Ok(Part { shard: ShardWriter::create(file, self.dim)?, ids: Vec::new(), measures: Vec::new(), audits: Vec::new() })
+            Ok(Part {
+                shard: ShardWriter::create(file, self.dim)?,
+                ids: Vec::new(),
+                measures: Vec::new(),
+                audits: Vec::new(),
+            })
         };
         let files = groups.iter().map(|&group| (group, listing.by_recording(group, self.groups)));
         job.stream_to_parts(files, Ok, compute, start)
@@ -109,7 +114,11 @@ impl Analyzer<'_> {
             }
             Err(fault) => {
                 let features = StaticFeatures::new(Matrix::zeros(0, self.task.dim), Vec::new());
-                Entry { id, analysis: Analysis { features, measures: Measures::default() }, audit: Audit::faulty(fault) }
+                Entry {
+                    id,
+                    analysis: Analysis { features, measures: Measures::default() },
+                    audit: Audit::faulty(fault),
+                }
             }
         };
         if let Ok(Content::Audio(audio)) = whole {

@@ -29,7 +29,10 @@ impl ScoredTrials {
     }
 
     pub(super) fn measures(&self, workspace: &Workspace, system: usize) -> Result<SideMeasures> {
-        Ok(SideMeasures { enroll: self.enroll[system].measures(workspace)?, test: self.test[system].measures(workspace)? })
+        Ok(SideMeasures {
+            enroll: self.enroll[system].measures(workspace)?,
+            test: self.test[system].measures(workspace)?,
+        })
     }
 
     /// The two sides as a calibration sees them. It takes the measures of the first system.
@@ -37,7 +40,8 @@ impl ScoredTrials {
         let trials = workspace.payloads.get(&self.trials)?;
         let SideMeasures { mut enroll, mut test } = self.measures(workspace, 0)?;
         // Generated trials may name a last row that proved unusable.
-        let rows = trials.speakers().iter().flatten().copied().chain(trials.test_rows()).max().unwrap_or(0) as usize + 1;
+        let rows =
+            trials.speakers().iter().flatten().copied().chain(trials.test_rows()).max().unwrap_or(0) as usize + 1;
         enroll.resize(rows.max(enroll.len()), Measures::default());
         test.resize(rows.max(test.len()), Measures::default());
         let speakers = trials.speakers().iter().map(|rows| rows.iter().map(|&row| &enroll[row as usize]));

@@ -65,7 +65,13 @@ impl<'a> Copier<'a> {
         for (name, simulator) in simulators {
             with_sounds.insert(name.as_str(), (simulator, workspace.payloads.get(&simulator.sounds)?));
         }
-        Ok(Self { simulators: with_sounds, reader: SourceReader::default(), decoder, sample_rate, kept: Mutex::default() })
+        Ok(Self {
+            simulators: with_sounds,
+            reader: SourceReader::default(),
+            decoder,
+            sample_rate,
+            kept: Mutex::default(),
+        })
     }
 
     /// The sound of `item`, given that of its original.

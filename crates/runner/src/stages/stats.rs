@@ -52,7 +52,12 @@ fn align(reader: &FrameReader, aligner: &Aligner, block: Block) -> Result<Aligne
 }
 
 /// The statistics of some rows of one group, computed in parallel and not stored.
-pub(super) fn compute_batch(job: &Job<'_>, reader: &FrameReader, aligner: &Aligner, rows: &[u32]) -> Result<StoredBatch> {
+pub(super) fn compute_batch(
+    job: &Job<'_>,
+    reader: &FrameReader,
+    aligner: &Aligner,
+    rows: &[u32],
+) -> Result<StoredBatch> {
     let mut counts = Matrix::with_room(rows.len(), aligner.components());
     let mut first_order = Matrix::with_room(rows.len(), aligner.components() * aligner.dim());
     let mut fits = Vec::new();
@@ -178,7 +183,11 @@ impl StoredPart {
     fn read(&self, span: Range<usize>) -> Result<StoredBatch> {
         let counts = self.counts.read(span.clone())?;
         let first_order = self.first_order.read(span.clone())?;
-        Ok(StoredBatch { rows: self.rows[span.clone()].to_vec(), fits: self.fits[span].to_vec(), statistics: Batch::new(counts, first_order) })
+        Ok(StoredBatch {
+            rows: self.rows[span.clone()].to_vec(),
+            fits: self.fits[span].to_vec(),
+            statistics: Batch::new(counts, first_order),
+        })
     }
 }
 

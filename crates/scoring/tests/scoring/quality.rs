@@ -40,7 +40,8 @@ fn largest_error(calibration: &Calibration) -> f64 {
     let mut largest = 0.0f64;
     for (quality, scores) in [(0.0, [2.5, 3.5, 4.5]), (1.0, [1.0, 1.5, 2.0])] {
         for score in scores {
-            largest = largest.max((calibration.apply_with_quality(&[score], &[quality]) - true_llr(score, quality)).abs());
+            largest =
+                largest.max((calibration.apply_with_quality(&[score], &[quality]) - true_llr(score, quality)).abs());
         }
     }
     largest

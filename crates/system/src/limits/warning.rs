@@ -104,13 +104,15 @@ impl Warning {
     }
 
     pub(super) fn of_distance(distance: f64, greatest: f64) -> Option<Self> {
-        let detail = format!("it lies {distance:.1} standard deviations from their mean, and they lie within {greatest:.1}");
+        let detail =
+            format!("it lies {distance:.1} standard deviations from their mean, and they lie within {greatest:.1}");
         (distance > DISTANCE_FACTOR * greatest).then_some(Self { kind: WarningKind::UnusualEmbedding, detail })
     }
 
     pub(super) fn of_enrollment(recordings: usize, most: usize) -> Option<Self> {
         let detail = format!("there are {recordings}, and the model has seen speakers with up to {most}");
-        (recordings > most.saturating_mul(ENROLLMENT_FACTOR)).then_some(Self { kind: WarningKind::ManyRecordings, detail })
+        (recordings > most.saturating_mul(ENROLLMENT_FACTOR))
+            .then_some(Self { kind: WarningKind::ManyRecordings, detail })
     }
 }
 

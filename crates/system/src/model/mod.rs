@@ -194,7 +194,8 @@ impl Model {
         let first = self.members[0].front_end;
         let calibrating = self.calibrator.as_ref().map(|calibrator| {
             let recordings = &enrolled[first];
-            let speakers = rows_of_speakers.iter().map(|rows| rows.iter().map(|&row| &recordings[row as usize].measures));
+            let speakers =
+                rows_of_speakers.iter().map(|rows| rows.iter().map(|&row| &recordings[row as usize].measures));
             (calibrator, calibrator.quality().sides(speakers, tests[first].iter().map(|test| &test.measures)))
         });
         let mut scores = Vec::with_capacity(pairs.len());
