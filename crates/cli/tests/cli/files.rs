@@ -4,6 +4,7 @@ use std::io::{Seek, SeekFrom, Write};
 use std::path::Path;
 
 use ivlab_artifact::{Kind, Writer};
+use ivlab_corpus::audio::{self, Audio};
 use ivlab_eval::results::Results;
 use ivlab_system::{Model, Speakers};
 use serde_json::Value;
@@ -56,6 +57,24 @@ fn files_of_format_1_open_and_give_their_recorded_scores() {
     lab.ok("recipes recorded.toml --resolved").says(&["kind = \"fusion\""]);
 }
 
+#[test]
+fn a_model_of_format_1_does_not_claim_to_be_reliable() {
+    let answer = with_fixtures().ok("verify --model model.h5 --json known.wav questioned.wav").json();
+    assert_eq!(answer["reliable"], Value::Null);
+}
+
+#[test]
+fn a_model_of_format_2_opens_and_gives_its_recorded_score_and_warnings() {
+    let lab = with_fixtures();
+    copy_fixtures(&lab, "format-2");
+    assert_recorded_score(&lab);
+    assert_eq!(lab.ok("verify --model model.h5 --json known.wav questioned.wav").json()["reliable"], true);
+    let sound = audio::read(lab.path("questioned.wav"), None).unwrap();
+    let clipped = sound.samples.iter().map(|sample| sample.clamp(-0.01, 0.01)).collect();
+    audio::write_wav(lab.path("clipped.wav"), &Audio::new(clipped, sound.rate)).unwrap();
+    lab.ok("verify --model model.h5 known.wav clipped.wav").says(&["NOT RELIABLE", "clipped.wav: clipped"]);
+}
+
 /// Fields may be added to a format, and never lost.
 fn assert_holds(now: &Value, then: &Value) {
     match then {
@@ -82,7 +101,7 @@ fn truncated_foreign_and_newer_files_are_refused_in_a_gigabyte() {
     lab.write("start.h5", &model[..100]);
     lab.write("most.h5", &model[..model.len() - 100]);
     lab.write("foreign.h5", include_bytes!("../../../../tests/fixtures/msr-toolbox.h5"));
-    for (name, version) in [("hollow.h5", 1), ("newer.h5", 2)] {
+    for (name, version) in [("hollow.h5", 1), ("newer.h5", 3)] {
         Writer::create(&lab.path(name), Kind::new("model", version)).unwrap().finish().unwrap();
     }
     let cases = [

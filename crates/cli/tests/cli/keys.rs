@@ -38,6 +38,8 @@ const CHANGES: &[(&str, &[&str])] = &[
             "data.decoder=ffmpeg",
             "augment.speeds=[0.9]",
             "augment.fraction=0.5",
+            "augment.simulations=['quiet'] --set simulations.quiet.level.db=-6",
+            "augment.simulation_fraction=0.5 --set augment.simulations=['quiet'] --set simulations.quiet.level={}",
             "features.kind=log-mel",
             "features.sample_rate=8000",
             "features.frame_length_ms=20.0",
@@ -53,6 +55,9 @@ const CHANGES: &[(&str, &[&str])] = &[
             "features.snip_edges=true",
             "features.dither=0.0",
             "features.vad.enabled=false",
+            "features.normalize_level=true",
+            "features.vad.kind=adaptive",
+            "features.vad.rise=0.3",
             "features.vad.threshold=5.0",
             "features.vad.mean_scale=0.4",
             "features.vad.context=2",
@@ -104,6 +109,11 @@ const CHANGES: &[(&str, &[&str])] = &[
         ],
     ),
     ("extract scores calibration", &["data.test_seconds=0.5"]),
+    ("features extract scores", &["data.test_conditions=['quiet'] --set simulations.quiet.level.db=-6"]),
+    (
+        "features extract scores calibration",
+        &["calibration.conditions=['quiet'] --set simulations.quiet.level.db=-6"],
+    ),
     (
         "backend scores calibration",
         &[
@@ -131,14 +141,14 @@ const CHANGES: &[(&str, &[&str])] = &[
             "systems.gmm.backend.map.weights=true",
         ],
     ),
-    ("scores calibration", &["calibration.same_gender=false"]),
+    ("scores calibration", &["calibration.same_gender=false", "calibration.enroll_recordings=[1,2]"]),
     (
         "scores",
         &["data.trials={few='few'}", "identification.enrolled_fraction=0.5", "identification.enroll_recordings=1"],
     ),
     (
         "calibration",
-        &["calibration.prior=0.1", "systems.plda.calibrate=true", "systems.fused.backend.systems=['plda','gmm']"],
+        &["calibration.prior=0.1", "calibration.measures=['snr']", "calibration.bound=true", "systems.plda.calibrate=true", "systems.fused.backend.systems=['plda','gmm']"],
     ),
     (
         "",
@@ -158,7 +168,13 @@ const CHANGES: &[(&str, &[&str])] = &[
             "metrics.partitions=['gender']",
             "metrics.resamples=200",
             "metrics.seed=3",
+            "report.det_limits=[0.01,0.5]",
+            "report.names={plda='PLDA'}",
+            "simulations={unused={level={}}}",
             "data.root=corpus",
+            // `conditions.rs` has these, with copies to choose among and lists in dev/.
+            "systems.plda.train_on=['clean']",
+            "calibration.per_list=false",
             "data.missing_trials=skip",
             "data.unusable_training=error",
             // These matter only with a vad.scp, features as input, a transform that adapts, and no `--data`.

@@ -55,6 +55,21 @@ fn demo_with_five_jobs_matches_a_local_run() {
 }
 
 #[test]
+fn simulated_conditions_match_a_local_run() {
+    let Some(mut rig) = Rig::cluster("jobs = 3") else { return };
+    rig.settings.extend([
+        "simulations.room={reverb={},noise={kinds=['colored','babble']}}",
+        "simulations.phone={crop={seconds=1},band={high=3400},codec={}}",
+        "augment.simulations=['room']",
+        "data.test_conditions=['room/phone']",
+        "calibration.conditions=['clean','room']",
+        "calibration.measures=['snr','fit']",
+    ]);
+    rig.start().succeeds();
+    rig.assert_matches_local_run();
+}
+
+#[test]
 fn a_task_killed_mid_iteration_is_submitted_again_alone() {
     let Some(rig) = Rig::cluster("jobs = 2") else { return };
     // The kernel kills the worker as it writes its sums.

@@ -202,13 +202,15 @@ fn each_file_in_a_folder_of_trials_is_a_list() {
 }
 
 #[test]
-fn calibration_takes_the_only_list_in_a_folder() {
+fn calibration_takes_every_list_in_a_folder() {
     let scratch = sound_corpus();
     write_folder(&scratch, "dev", &["d1", "d2", "e1"]);
     scratch.write("dev/trials/core.lst", "d1 d2 target\nd2 e1 nontarget\n");
     assert_eq!(*load(&scratch, |_| {}).dev_trials.unwrap().pairs, [[0, 1], [1, 2]]);
     scratch.write("dev/trials/other.lst", "d1 d2 target\nd1 e1 nontarget\n");
-    assert_problems(&load(&scratch, |_| {}), &[(Severity::Error, &["2 lists"])]);
+    let corpus = load(&scratch, |_| {});
+    assert_problems(&corpus, &[]);
+    assert_eq!(corpus.all_dev_trials().map(|list| list.name.as_str()).collect::<Vec<_>>(), ["core", "other"]);
 }
 
 #[test]
