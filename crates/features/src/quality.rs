@@ -7,7 +7,7 @@ use ivlab_math::Matrix;
 use crate::spectrum::PowerSpectrum;
 
 const FRAME_SECONDS: f64 = 0.032;
-/// A longer recording is judged by this many frames, evenly spaced.
+/// A longer recording is judged by this many frames, from the quietest to the loudest.
 const MOST_FRAMES: usize = 256;
 /// The spectrum is summed in bands of about this many hertz.
 const BAND_WIDTH: f64 = 250.0;
@@ -27,6 +27,14 @@ const WEAKEST_BAND: f64 = 3e-6;
 const LOUD_BAND: f64 = 1e-4;
 /// A sample is clipped if it reaches this share of the extreme on its side of zero.
 const NEAR_PEAK: f32 = 0.98;
+/// Resampling and codecs blur a clipped peak. Its samples then still reach this share of the 99% quantile.
+const NEAR_PLATEAU: f32 = 0.8;
+/// Speech that is not clipped has at most this share of its samples there.
+const USUALLY_NEAR_PLATEAU: f64 = 0.08;
+/// That share is estimated from about so many samples.
+const PLATEAU_SAMPLES: usize = 1 << 13;
+/// The variation is that of so many bands, those that vary most. Noise may hide the speech in the others.
+const VARYING_BANDS: usize = 4;
 
 /// How much of a recording's sound is speech.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,6 +45,9 @@ pub struct SoundQuality {
     pub snr: f64,
     /// The frequency in hertz up to which there is speech, or noise that is loud enough to hide it.
     pub bandwidth: f64,
+    /// How much the spectrum's shape changes from frame to frame, in decibels. It is about 3 for steady noise, even
+    /// if its level changes, and over 10 for clean speech.
+    pub variation: f64,
 }
 
 impl SoundQuality {
@@ -44,17 +55,15 @@ impl SoundQuality {
     pub fn measure(samples: &[f32], sample_rate: u32) -> Option<Self> {
         let bands = Bands::new(samples, sample_rate);
         let totals: Vec<f64> = bands.energies.iter_rows().map(|frame| frame.iter().sum()).collect();
-        let loudest = totals.iter().copied().fold(0.0, f64::max);
-        let audible: Vec<usize> = (0..totals.len()).filter(|&frame| totals[frame] > SILENCE * loudest).collect();
-        if audible.len() < 2 {
+        if totals.len() < 2 || totals.iter().any(|&total| total <= 0.0) {
             return None;
         }
 
-        let whole = Levels::of(audible.iter().map(|&frame| totals[frame]));
+        let whole = Levels::of(totals.into_iter());
         let ratio = (whole.mean - whole.background).max(0.0) / whole.background;
         let snr = (10.0 * ratio.log10()).clamp(LEAST_SNR, MOST_SNR);
 
-        let levels_of = |band: usize| Levels::of(audible.iter().map(|&frame| bands.energies[(frame, band)]));
+        let levels_of = |band: usize| Levels::of(bands.energies.iter_rows().map(|frame| frame[band]));
         let levels: Vec<Levels> = (0..bands.energies.cols()).map(levels_of).collect();
         let strongest = levels.iter().map(|band| band.mean).fold(0.0, f64::max);
         let holds_speech = |band: &Levels| {
@@ -62,13 +71,31 @@ impl SoundQuality {
             band.mean > strongest * if rises { WEAKEST_BAND } else { LOUD_BAND }
         };
         let bands_with_speech = levels.iter().rposition(holds_speech).map_or(0, |last| last + 1);
-        Some(Self { snr, bandwidth: bands_with_speech as f64 * bands.width })
+        let loud_bands: Vec<usize> =
+            (0..levels.len()).filter(|&band| levels[band].mean > LOUD_BAND * strongest).collect();
+        Some(Self { snr, bandwidth: bands_with_speech as f64 * bands.width, variation: bands.variation(&loud_bands) })
     }
 }
 
-/// The share of finite samples that lie at the recording's highest or lowest value. It is under 0.001 for speech
-/// that is not clipped.
+/// The share of finite samples that are clipped. It is under 0.001 for speech that is not. If the audio was resampled
+/// or compressed afterwards, only clipping of a tenth or more is found, and it reads too low.
 pub fn clipped_share(samples: &[f32]) -> f64 {
+    share_at_peaks(samples).max(share_near_plateau(samples) - USUALLY_NEAR_PLATEAU)
+}
+
+fn share_near_plateau(samples: &[f32]) -> f64 {
+    // An odd step does not keep time with the frames of a codec.
+    let step = (samples.len() / PLATEAU_SAMPLES) | 1;
+    let mut sizes: Vec<f32> = samples.iter().step_by(step).map(|sample| sample.abs()).collect();
+    if sizes.is_empty() {
+        return 0.0;
+    }
+    let place = sizes.len() * 99 / 100;
+    let plateau = *sizes.select_nth_unstable_by(place, f32::total_cmp).1;
+    sizes.iter().filter(|&&size| size > NEAR_PLATEAU * plateau).count() as f64 / sizes.len() as f64
+}
+
+fn share_at_peaks(samples: &[f32]) -> f64 {
     // Comparisons, unlike `f32::max`, become vector instructions.
     let mut highest = [0.0; 16];
     let mut lowest = [0.0; 16];
@@ -86,7 +113,7 @@ pub fn clipped_share(samples: &[f32]) -> f64 {
 
 /// The energy in each band of some frames.
 struct Bands {
-    /// Frames × bands.
+    /// Frames × bands, with the quietest frame first.
     energies: Matrix<f64>,
     /// In hertz.
     width: f64,
@@ -105,11 +132,10 @@ impl Bands {
         let mut scratch = spectrum.make_scratch();
         let mut windowed = vec![0.0; length];
         let mut power = vec![0.0; length / 2];
-        let frames = (samples.len() / length).min(MOST_FRAMES);
-        let mut energies = Matrix::zeros(frames, power.len() / points_per_band);
-        for (frame, row) in energies.iter_rows_mut().enumerate() {
-            let start = frame * (samples.len() / frames);
-            for ((out, sample), weight) in windowed.iter_mut().zip(&samples[start..]).zip(&hann) {
+        let frames = typical_frames(samples, length);
+        let mut energies = Matrix::zeros(frames.len(), power.len() / points_per_band);
+        for (frame, row) in frames.into_iter().zip(energies.iter_rows_mut()) {
+            for ((out, sample), weight) in windowed.iter_mut().zip(frame).zip(&hann) {
                 *out = sample * weight;
             }
             spectrum.compute(&mut windowed, &mut scratch, &mut power);
@@ -120,6 +146,46 @@ impl Bands {
         }
         Self { energies, width: points_per_band as f64 * resolution }
     }
+
+    /// The standard deviation of a band's level over the louder half of the frames, once each frame's mean level
+    /// in `bands` is taken away.
+    fn variation(&self, bands: &[usize]) -> f64 {
+        let mut shapes = Matrix::zeros(0, bands.len());
+        for frame in self.energies.iter_rows().skip(self.energies.rows() / 2) {
+            let levels: Vec<f64> =
+                bands.iter().map(|&band| 10.0 * frame[band].max(f64::MIN_POSITIVE).log10()).collect();
+            let level = mean(&levels);
+            shapes.push_row(&levels.iter().map(|band| band - level).collect::<Vec<_>>());
+        }
+        let usual = shapes.mean_row();
+        let squares =
+            shapes.iter_rows().map(|shape| shape.iter().zip(&usual).map(|(a, b)| (a - b).powi(2)).collect::<Vec<_>>());
+        let mut variances = Matrix::from_rows(bands.len(), squares).mean_row();
+        variances.sort_unstable_by(|a, b| b.total_cmp(a));
+        variances.truncate(VARYING_BANDS);
+        mean(&variances).sqrt()
+    }
+}
+
+/// Frames that are not silent, evenly spaced in the order of their energies. Frames that were evenly spaced in time
+/// could miss the speech in a long recording that has little.
+fn typical_frames(samples: &[f32], length: usize) -> Vec<&[f32]> {
+    // A variance, so that a constant offset is silence too. Every third sample is enough for the order.
+    let energy = |frame: &[f32]| {
+        let thinned = || frame.iter().step_by(3).map(|&sample| f64::from(sample));
+        let offset = thinned().sum::<f64>() / length.div_ceil(3) as f64;
+        thinned().map(|sample| (sample - offset).powi(2)).sum::<f64>()
+    };
+    let mut frames: Vec<(f64, &[f32])> = samples.chunks_exact(length).map(|frame| (energy(frame), frame)).collect();
+    frames.sort_by(|(first, _), (second, _)| first.total_cmp(second));
+    let loudest = frames.last().map_or(0.0, |&(energy, _)| energy);
+    frames.retain(|&(energy, _)| energy > SILENCE * loudest);
+    let count = frames.len().min(MOST_FRAMES);
+    (1..=count).map(|number| frames[number * frames.len() / count - 1].1).collect()
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
 }
 
 /// The mean of some frames' energies, and that of the quietest among them.
@@ -131,7 +197,6 @@ struct Levels {
 impl Levels {
     fn of(energies: impl Iterator<Item = f64>) -> Self {
         let mut energies: Vec<f64> = energies.collect();
-        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
         let overall = mean(&energies);
         let quiet = (BACKGROUND_SHARE * energies.len() as f64).ceil() as usize;
         energies.select_nth_unstable_by(quiet - 1, f64::total_cmp);

@@ -1,5 +1,7 @@
 //! The figures of every system and variant under every condition, over all seeds.
 
+use std::collections::HashMap;
+
 use ivlab_eval::results::{BASE, Results, SystemResult};
 use statrs::statistics::Statistics;
 
@@ -93,6 +95,10 @@ impl<'a> Grid<'a> {
                 Speakers::HeldOut => observations.extend(on_held_out_speakers(run, &point)),
             }
         }
+        // With a calibration for each list, no one set of held-out figures stands for the run.
+        if speakers == Speakers::HeldOut && held_out_differs_by_list(results) {
+            return None;
+        }
         let conditions = distinct(observations.iter().map(|observation| observation.condition));
         // The figures of a single trial list have tables of their own.
         let fewest_conditions = if speakers == Speakers::Test { 2 } else { 1 };
@@ -165,6 +171,14 @@ impl<'a> GridRow<'a> {
             range: has_spread.then(|| [Statistics::min(values), Statistics::max(values)]),
         })
     }
+}
+
+fn held_out_differs_by_list(results: &Results) -> bool {
+    let mut first_of_run = HashMap::new();
+    results
+        .systems
+        .iter()
+        .any(|run| *first_of_run.entry((&run.name, &run.variant)).or_insert(&run.held_out) != &run.held_out)
 }
 
 fn on_test_speakers<'a>(run: &'a SystemResult, point: &Point) -> Observation<'a> {

@@ -9,6 +9,9 @@ use crate::limits::Ranges;
 use crate::measures::{Measure, Measures};
 use crate::trials::Trial;
 
+/// Above this many decibels, less noise makes no difference to a score.
+const CLEAN_SNR: f64 = 30.0;
+
 /// What a calibration is told of a trial besides its scores.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -58,8 +61,8 @@ impl TrialQuality {
         let rescale = |measure: Measure, value: f64| match measure {
             Measure::Duration => value.max(0.01).ln(),
             Measure::Clipping => value.max(0.0).sqrt(),
-            Measure::Snr => value.min(std::env::var("SC").map_or(40.0, |v| v.parse().unwrap())),
-            Measure::Bandwidth | Measure::Fit => value,
+            Measure::Snr => value.min(CLEAN_SNR),
+            Measure::Bandwidth | Measure::Variation | Measure::Fit => value,
         };
         // A recipe can only name measures that its recordings have.
         self.measures.iter().map(|&measure| rescale(measure, measures.get(measure).unwrap_or_default())).collect()

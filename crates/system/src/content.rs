@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use anyhow::{Result, anyhow};
 use ivlab_audio::Audio;
 use ivlab_corpus::Source;
-use ivlab_features::{Extractor, Settings, SoundQuality, StaticFeatures, clipped_share};
+use ivlab_features::{Extractor, Settings, SoundQuality, StaticFeatures, VadKind, clipped_share};
 use ivlab_math::Matrix;
 
 use crate::fault::Fault;
@@ -69,11 +69,17 @@ impl Content {
                 let quality = SoundQuality::measure(&audio.samples, audio.rate);
                 measures.snr_db = quality.map(|quality| quality.snr);
                 measures.bandwidth_hz = quality.map(|quality| quality.bandwidth);
+                measures.variation_db = quality.map(|quality| quality.variation);
                 extractor.compute(&audio.samples, seed)
             }
         };
-        Fault::check_speech(&features)?;
-        Ok(Analysis { features, measures })
+        // The adaptive VAD also finds no speech in a recording that is neither silent nor short.
+        let is_audible = settings.vad.kind == VadKind::Adaptive && measures.snr_db.is_some();
+        let is_long = features.voiced.len() as f64 >= settings.frames_per_second();
+        match Fault::check_speech(&features) {
+            Err(Fault::Silent | Fault::TooShort) if is_audible && is_long => Err(Fault::Steady),
+            checked => checked.map(|()| Analysis { features, measures }),
+        }
     }
 
     /// The content as an imported embedding of `dim` values, stored as a row or as a column.

@@ -16,6 +16,8 @@ pub enum Fault {
     Silent,
     /// Too few frames are speech.
     TooShort,
+    /// It has sound, but too little of that rises above its background.
+    Steady,
     /// It could not be read, for the given reason.
     Unreadable(String),
 }
@@ -27,13 +29,14 @@ impl Fault {
             Self::NotFinite => "not finite (NaN, infinite or enormous values)",
             Self::Silent => "silent",
             Self::TooShort => "too short (under 10 frames of speech)",
+            Self::Steady => "not speech (nothing rises above a steady sound, like noise or hum)",
             Self::Unreadable(reason) => reason,
         }
     }
 
     /// The fault that [`Fault::describe`] gave these words for.
     pub fn from_description(description: String) -> Self {
-        let of_content = [Self::NotFinite, Self::Silent, Self::TooShort];
+        let of_content = [Self::NotFinite, Self::Silent, Self::TooShort, Self::Steady];
         let known = of_content.into_iter().find(|fault| fault.describe() == description);
         known.unwrap_or(Self::Unreadable(description))
     }

@@ -13,6 +13,8 @@ pub struct Measures {
     pub snr_db: Option<f64>,
     /// The frequency up to which audio holds speech, whatever its sample rate.
     pub bandwidth_hz: Option<f64>,
+    /// How much the shape of audio's spectrum changes over time.
+    pub variation_db: Option<f64>,
     /// The share of audio's samples that are clipped.
     pub clipping: Option<f64>,
     /// The UBM's mean log-likelihood of a voiced frame, if the embedder has a UBM.
@@ -30,6 +32,8 @@ pub enum Measure {
     Snr,
     /// [`Measures::bandwidth_hz`]
     Bandwidth,
+    /// [`Measures::variation_db`]
+    Variation,
     /// [`Measures::clipping`]
     Clipping,
     /// [`Measures::fit`]
@@ -38,7 +42,7 @@ pub enum Measure {
 
 impl Measure {
     /// Every measure.
-    pub const ALL: &[Self] = &[Self::Duration, Self::Snr, Self::Bandwidth, Self::Clipping, Self::Fit];
+    pub const ALL: &[Self] = &[Self::Duration, Self::Snr, Self::Bandwidth, Self::Variation, Self::Clipping, Self::Fit];
 
     /// As a recipe spells it.
     pub fn name(self) -> &'static str {
@@ -46,6 +50,7 @@ impl Measure {
             Self::Duration => "duration",
             Self::Snr => "snr",
             Self::Bandwidth => "bandwidth",
+            Self::Variation => "variation",
             Self::Clipping => "clipping",
             Self::Fit => "fit",
         }
@@ -57,6 +62,7 @@ impl Measure {
             Self::Duration => "speech_seconds",
             Self::Snr => "snr_db",
             Self::Bandwidth => "bandwidth_hz",
+            Self::Variation => "variation_db",
             Self::Clipping => "clipping",
             Self::Fit => "fit",
         }
@@ -79,6 +85,7 @@ impl Measures {
             Measure::Duration => &mut self.speech_seconds,
             Measure::Snr => &mut self.snr_db,
             Measure::Bandwidth => &mut self.bandwidth_hz,
+            Measure::Variation => &mut self.variation_db,
             Measure::Clipping => &mut self.clipping,
             Measure::Fit => &mut self.fit,
         }

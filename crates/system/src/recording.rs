@@ -91,16 +91,29 @@ impl Recording {
         let help = match &fault {
             Fault::Unreadable(reason) => return anyhow!("{}: {reason}", self.name),
             Fault::NotFinite => "check the tool that wrote it",
-            Fault::Silent | Fault::TooShort => "use a recording that holds speech, and check its channel",
+            Fault::Silent | Fault::TooShort | Fault::Steady => {
+                "use a recording that holds speech, and check its channel"
+            }
         };
-        Unusable(format!("{} is {}\n  help: {help}", self.name, fault.describe())).into()
+        let message = format!("{} is {}\n  help: {help}", self.name, fault.describe());
+        Unusable { message, is_steady: fault == Fault::Steady }.into()
     }
 }
 
 /// The error for a recording that was read, but is silent, very short or not finite.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Unusable(String);
+#[error("{message}")]
+pub struct Unusable {
+    message: String,
+    is_steady: bool,
+}
+
+impl Unusable {
+    /// Whether the file is sound, and the adaptive VAD found no speech above its noise.
+    pub fn is_steady_sound(&self) -> bool {
+        self.is_steady
+    }
+}
 
 /// Reads utterances of a data folder in parallel, decoding each file once, and hands `collect` what `work` makes of
 /// each, in order. Commands among the sources are run.

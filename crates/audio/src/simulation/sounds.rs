@@ -75,21 +75,20 @@ pub(super) fn draw(sounds: &dyn Sounds, pool: Pool, rate: u32, random: &mut Stre
     }
     let first = index_below(random, count);
     for index in (first..count).chain(0..first) {
-        let fault = |problem: &str| Error::new(format!("{} {problem}", sounds.name(pool, index)));
         let mut sound = sounds.read(pool, index, rate)?;
-        if sound.rate != rate {
-            sound = Arc::new(sound.resampled(rate)?);
-        }
-        if !is_in_range(&sound.samples) {
-            let problem = "has samples that are not finite, or are far beyond full scale";
-            return Err(fault(problem).help("repair the file, or remove it"));
-        }
-        if sound.samples.iter().any(|&sample| sample != 0.0) {
+        let (problem, remedy) = if !is_in_range(&sound.samples) {
+            ("has samples that are not finite, or are far beyond full scale", "repair the file, or remove it")
+        } else if sound.samples.iter().all(|&sample| sample == 0.0) {
+            ("is silent", "remove it from the folder")
+        } else {
+            if sound.rate != rate {
+                sound = Arc::new(sound.resampled(rate)?);
+            }
             return Ok(sound);
-        }
-        // A silent recording in a corpus is no fault of the simulation's, so babble takes the next one.
+        };
+        // An unusable recording in a corpus is no fault of the simulation's, so babble takes the next one.
         if pool != Pool::Babble {
-            return Err(fault("is silent").help("remove it from the folder"));
+            return Err(Error::new(format!("{} {problem}", sounds.name(pool, index))).help(remedy));
         }
     }
     Err(empty(pool))

@@ -8,11 +8,11 @@ use clap::Args;
 use ivlab_corpus::archive::ArchiveWriter;
 use ivlab_corpus::{TrialList, Utterance, lists};
 use ivlab_outputs::InputFiles;
-use ivlab_system::{Model, Recording};
+use ivlab_system::{Model, Recording, Unusable};
 use serde_json::json;
 
 use super::inputs::{Inputs, ModelOptions, process};
-use super::reliability::warn_of_unreliable_trials;
+use super::reliability::Tally;
 use super::{Out, print_json};
 use crate::progress::say;
 
@@ -108,21 +108,32 @@ impl Score {
         let trials = TrialList::read(&self.trials)?;
         let needed = Needed::select(&self.inputs.list(model.input())?.utterances, &trials)?;
         let mut voiceprints = Vec::with_capacity(needed.utterances.len());
-        let encode = |recording: &Recording| model.encode(recording);
-        process(&needed.utterances, self.options.audio(&model), encode, |_, voiceprint| {
-            voiceprints.push(voiceprint);
+        // Each utterance's place in `voiceprints`. One that is buried in noise has none, and must not stop the list.
+        let mut places = Vec::new();
+        let mut tally = Tally::default();
+        let encode = |recording: &Recording| match model.encode(recording) {
+            Err(error) if error.downcast_ref().is_some_and(Unusable::is_steady_sound) => Ok(None),
+            encoded => encoded.map(Some),
+        };
+        process(&needed.utterances, self.options.audio(&model), encode, |utterance, voiceprint| {
+            tally.add(&model, &utterance.id, voiceprint.as_ref())?;
+            places.push(voiceprint.is_some().then_some(voiceprints.len() as u32));
+            voiceprints.extend(voiceprint);
             Ok(())
         })?;
 
         // Each recording is enrolled as a speaker of its own.
         let speakers: Vec<_> = voiceprints.chunks(1).collect();
-        let renumber = |&[enroll, test]: &[u32; 2]| [needed.enrolled[enroll as usize], needed.tested[test as usize]];
-        let pairs: Vec<_> = trials.pairs.iter().map(renumber).collect();
-        let scores = model.score(&speakers, &voiceprints, &pairs)?;
-        for (&[enroll, test], score) in trials.pairs.iter().zip(scores) {
+        let sides = |&[enroll, test]: &[u32; 2]| [needed.enrolled[enroll as usize], needed.tested[test as usize]];
+        let with_speech = |[enroll, test]: [u32; 2]| Some([places[enroll as usize]?, places[test as usize]?]);
+        let pairs: Vec<_> = trials.pairs.iter().map(sides).filter_map(with_speech).collect();
+        let mut scores = model.score(&speakers, &voiceprints, &pairs)?.into_iter();
+        for pair @ &[enroll, test] in trials.pairs.iter() {
+            let score = with_speech(sides(pair)).and_then(|_| scores.next()).unwrap_or(0.0);
             writeln!(out, "{} {} {score}", trials.enroll_ids[enroll as usize], trials.test_ids[test as usize])?;
         }
-        warn_of_unreliable_trials(&model, &needed.utterances, &voiceprints, &pairs)
+        tally.warn(trials.pairs.iter().map(sides));
+        Ok(())
     }
 }
 

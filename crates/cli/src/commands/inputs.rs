@@ -157,6 +157,18 @@ impl Inputs {
         })
     }
 
+    /// Drops each file that is named a second time.
+    pub(super) fn drop_repeated_files(&mut self) {
+        let mut seen = HashSet::new();
+        self.files.retain(|path| {
+            let is_new = seen.insert(path.clone());
+            if !is_new {
+                warn(&format!("{} is given again, and counts once", path.display()));
+            }
+            is_new
+        });
+    }
+
     /// An audio file's id is its name without the extension, or its whole path if that would not tell the files apart.
     fn list_files(&self, input: Input) -> Result<Listed> {
         let stems: HashSet<_> = self.files.iter().map(|path| path.file_stem()).collect();

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use anyhow::Result;
-use ivlab_corpus::Utterance;
-use ivlab_system::{Model, Voiceprint, WarningKind};
+use ivlab_system::{Model, Voiceprint};
 
 use super::Out;
 use crate::progress::warn;
@@ -87,36 +86,42 @@ impl<'a> Reliability<'a> {
     }
 }
 
-/// Counts the pairs of `voiceprints` that have a side outside what the model has seen.
-pub(super) fn warn_of_unreliable_trials(
-    model: &Model,
-    utterances: &[Utterance],
-    voiceprints: &[Voiceprint],
-    pairs: &[[u32; 2]],
-) -> Result<()> {
-    let mut is_outside = Vec::new();
-    let mut ids_by_kind: BTreeMap<WarningKind, Vec<&str>> = BTreeMap::new();
-    for (utterance, voiceprint) in utterances.iter().zip(voiceprints) {
-        let warnings = model.warnings(voiceprint)?;
-        is_outside.push(!warnings.is_empty());
-        for warning in warnings {
-            ids_by_kind.entry(warning.kind()).or_default().push(&utterance.id);
+/// Which of many recordings are outside what the model has seen.
+#[derive(Default)]
+pub(super) struct Tally {
+    is_outside: Vec<bool>,
+    ids_by_reason: BTreeMap<&'static str, Vec<String>>,
+}
+
+impl Tally {
+    /// Adds the next recording. It has no voiceprint if no speech was found in it.
+    pub(super) fn add(&mut self, model: &Model, id: &str, voiceprint: Option<&Voiceprint>) -> Result<()> {
+        let reasons = match voiceprint {
+            Some(voiceprint) => model.warnings(voiceprint)?.iter().map(|warning| warning.kind().describe()).collect(),
+            None => vec!["no speech above the noise, so its trials have the score 0"],
+        };
+        self.is_outside.push(!reasons.is_empty());
+        for reason in reasons {
+            self.ids_by_reason.entry(reason).or_default().push(id.to_owned());
         }
+        Ok(())
     }
-    let unreliable = pairs.iter().filter(|pair| pair.iter().any(|&side| is_outside[side as usize])).count();
-    if unreliable == 0 {
-        return Ok(());
+
+    /// Counts the trials, which are pairs of places among the recordings, that have such a side.
+    pub(super) fn warn(&self, trials: impl ExactSizeIterator<Item = [u32; 2]>) {
+        let total = trials.len();
+        let unreliable = trials.filter(|pair| pair.iter().any(|&side| self.is_outside[side as usize])).count();
+        if unreliable == 0 {
+            return;
+        }
+        let mut message = format!(
+            "{unreliable} of {total} trials are not reliable, because a recording is outside what the model has seen"
+        );
+        for (reason, ids) in &self.ids_by_reason {
+            message +=
+                &format!("\n  {reason}: {} of {} recordings, such as {}", ids.len(), self.is_outside.len(), ids[0]);
+        }
+        let help = "`ivlab verify` gives the details of one trial; the recipe `robust` trains for more conditions";
+        warn(&format!("{message}\n  help: {help}"));
     }
-    let mut message = format!(
-        "{unreliable} of {} trials are not reliable, because a recording is outside what the model has seen",
-        pairs.len()
-    );
-    for (kind, ids) in ids_by_kind {
-        message +=
-            &format!("\n  {}: {} of {} recordings, such as {}", kind.describe(), ids.len(), utterances.len(), ids[0]);
-    }
-    warn(&format!(
-        "{message}\n  help: `ivlab verify` gives the details of one trial; the recipe `robust` trains for more conditions"
-    ));
-    Ok(())
 }

@@ -152,8 +152,9 @@ pub(crate) struct Enroll {
 }
 
 impl Enroll {
-    pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
+    pub(crate) fn run(mut self, out: Out<'_>) -> Result<()> {
         let model = Model::open(&self.options.model)?;
+        self.inputs.drop_repeated_files();
         let listed = self.inputs.list(model.input())?;
         ensure!(
             listed.labeled || self.speaker.is_some(),
@@ -234,7 +235,8 @@ impl Identify {
         });
         let mut reliability = Reliability::new(&model);
         reliability.check_recording(self.file.display(), &test)?;
-        if let Some(name) = best {
+        // A poor enrolment may also be the reason why "nobody" comes first.
+        if let Some(name) = ranking.iter().find_map(|candidate| candidate.speaker) {
             reliability.check_speaker(name, speakers.get(name).unwrap_or_default())?;
         }
         if self.json {

@@ -55,6 +55,17 @@ fn a_test_condition_changes_the_side_that_it_names_and_retrains_nothing() {
 }
 
 #[test]
+fn a_copy_without_speech_gives_its_trials_no_evidence_and_a_warning() {
+    let lab = Lab::new();
+    lab.recipe("data.test_conditions = ['moment']\nsimulations.moment.crop.seconds = { min = 0.05, max = 0.8 }");
+    let printed = lab.ok("eval recipe.toml --data corpus --out out").says(&["their trials have the score 0"]);
+    assert!(printed.out.contains("moment"), "{}", printed.out);
+    let scores = scores(&lab, "plda");
+    let zeros = scores.iter().filter(|&&score| score == 0.0).count();
+    assert!(zeros > 0 && zeros < scores.len() / 2, "{zeros} of {}", scores.len());
+}
+
+#[test]
 fn a_folder_of_sounds_is_keyed_by_its_content() {
     let lab = Lab::new();
     lab.recipe(

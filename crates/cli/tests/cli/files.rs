@@ -58,6 +58,12 @@ fn files_of_format_1_open_and_give_their_recorded_scores() {
 }
 
 #[test]
+fn a_recording_that_an_earlier_release_enrolled_is_not_added_again() {
+    let enroll = "enroll --model model.h5 --speakers speakers.h5 --speaker known --json known.wav";
+    assert_eq!(with_fixtures().ok(enroll).json()["added"], 0);
+}
+
+#[test]
 fn a_model_of_format_1_does_not_claim_to_be_reliable() {
     let answer = with_fixtures().ok("verify --model model.h5 --json known.wav questioned.wav").json();
     assert_eq!(answer["reliable"], Value::Null);

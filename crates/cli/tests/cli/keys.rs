@@ -110,10 +110,7 @@ const CHANGES: &[(&str, &[&str])] = &[
     ),
     ("extract scores calibration", &["data.test_seconds=0.5"]),
     ("features extract scores", &["data.test_conditions=['quiet'] --set simulations.quiet.level.db=-6"]),
-    (
-        "features extract scores calibration",
-        &["calibration.conditions=['quiet'] --set simulations.quiet.level.db=-6"],
-    ),
+    ("features extract scores calibration", &["calibration.conditions=['quiet'] --set simulations.quiet.level.db=-6"]),
     (
         "backend scores calibration",
         &[
@@ -148,7 +145,13 @@ const CHANGES: &[(&str, &[&str])] = &[
     ),
     (
         "calibration",
-        &["calibration.prior=0.1", "calibration.measures=['snr']", "calibration.bound=true", "systems.plda.calibrate=true", "systems.fused.backend.systems=['plda','gmm']"],
+        &[
+            "calibration.prior=0.1",
+            "calibration.measures=['snr']",
+            "calibration.bound=true",
+            "systems.plda.calibrate=true",
+            "systems.fused.backend.systems=['plda','gmm']",
+        ],
     ),
     (
         "",

@@ -6,7 +6,7 @@ use ivlab_corpus::audio::{self, Audio};
 use ivlab_math::random;
 use serde_json::Value;
 
-use crate::lab::{Lab, wav};
+use crate::lab::{Lab, assert_close, trials, wav};
 
 const KNOWN: &str = "test000-s0-r0";
 const QUESTIONED: &str = "test000-s1-r0";
@@ -30,16 +30,20 @@ fn assert_warns(answer: &Value, phrases: &[&str]) {
 }
 
 /// Writes inputs that are unlike the corpus, and returns each file's name with what is wrong with it.
-fn write_odd_inputs(lab: &Lab) -> [(&'static str, &'static str); 5] {
+fn write_odd_inputs(lab: &Lab) -> [(&'static str, &'static str); 6] {
     let speech = lab.audio(QUESTIONED);
     let rate = speech.rate;
     let peak = speech.samples.iter().copied().fold(0.0, f32::max);
     let loudest = speech.samples.iter().position(|&sample| sample == peak).unwrap().clamp(1600, 14_000);
-    let noise = random::normal_matrix(&mut random::stream(1, "noise"), 1, 32_000).scaled(0.05).cast().into_vec();
+    let noise: Vec<f32> =
+        random::normal_matrix(&mut random::stream(1, "noise"), 1, 32_000).scaled(0.05).cast().into_vec();
+    let swelling =
+        noise.iter().zip(0..).map(|(sample, index)| sample * (index as f32 / 3000.0).sin().powi(2)).collect();
     let hum = (0..32_000).map(|index| 0.2 * (TAU * 120.0 * index as f32 / rate as f32).sin()).collect();
     let clipped = speech.samples.iter().map(|sample| sample.clamp(-0.1 * peak, 0.1 * peak)).collect();
     let inputs = [
         ("noise.wav", "not speech", Audio::new(noise, rate)),
+        ("swelling.wav", "not speech", Audio::new(swelling, rate)),
         ("hum.wav", "not speech", Audio::new(hum, rate)),
         ("narrow.wav", "another bandwidth", speech.resampled(4000).unwrap().resample(44_100).unwrap()),
         ("clipped.wav", "clipped", Audio::new(clipped, rate)),
@@ -99,6 +103,9 @@ fn a_repeated_file_counts_once_and_many_recordings_need_a_calibration_for_them()
     let repeated = lab.ok(&format!("verify --model out/model.h5 --json {known} copy.wav {known} {questioned}"));
     assert_eq!(repeated.says(&["copy.wav repeats"]).json(), once);
 
+    let enroll = format!("enroll --model out/model.h5 --speakers team.h5 --json --speaker a {known} {known} copy.wav");
+    assert_eq!(lab.ok(&enroll).says(&["counts once", "not added again"]).json()["added"], 1);
+
     let several = format!("{known} {} {} {questioned}", wav("test000-s0-r1"), wav("test000-s1-r1"));
     assert_warns(&verify(&lab, &several), &["too many enrolment recordings"]);
     lab.eval("tiny.toml --set systems.plda.calibrate=true --set calibration.enroll_recordings=[1,2]");
@@ -116,4 +123,20 @@ fn an_embedding_far_from_the_training_ones_is_named() {
     let printed = lab.ok("score --model out/model.h5 --trials corpus/test/trials --data corpus/test");
     printed
         .says(&["20 of 2380 trials", "an embedding unlike the training ones: 1 of 120 recordings, such as test03-1"]);
+}
+
+#[test]
+fn the_adaptive_vad_finds_no_speech_in_noise_and_a_list_goes_on_without_it() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml --set features.vad.kind=adaptive");
+    write_odd_inputs(&lab);
+    let known = wav(KNOWN);
+    let questioned = wav(QUESTIONED);
+    lab.fails(&format!("verify --model out/model.h5 {known} noise.wav")).says(&["noise.wav is not speech"]);
+
+    lab.write("trials", format!("noise {KNOWN}\n{KNOWN} {QUESTIONED}\n{KNOWN} noise\n"));
+    let printed = lab.ok(&format!("score --model out/model.h5 --trials trials noise.wav {known} {questioned}"));
+    let scores = trials(&printed.says(&["of 3 trials are not reliable", "the score 0: 1 of 3"]).out);
+    assert_eq!([scores[0].score, scores[2].score], [0.0, 0.0]);
+    assert_close(scores[1].score, lab.verify(&format!("{known} {questioned}")));
 }

@@ -133,3 +133,33 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_little_speech_in_a_long_silence_is_measured() {
+    let speech = syllables(3400.0, RATE);
+    let mut sparse = vec![0.0; 600 * RATE];
+    sparse.extend(&speech[..RATE]);
+    let found = SoundQuality::measure(&sparse, RATE as u32).unwrap().bandwidth;
+    assert!((found - 3400.0).abs() <= 400.0, "{found}");
+}
+
+#[test]
+fn the_variation_follows_the_shape_of_the_spectrum_and_not_its_level() {
+    let noise = white(3, 3 * RATE, 0.1);
+    let variation = |samples: &[f32]| SoundQuality::measure(samples, RATE as u32).unwrap().variation;
+    let swelling: Vec<f32> =
+        noise.iter().zip(0..).map(|(sample, index)| sample * (index as f32 / 3000.0).sin()).collect();
+    assert!(variation(&noise) < 3.3 && variation(&swelling) < 3.3);
+    let changing = mixed(&syllables(1000.0, RATE)[RATE / 4..], &syllables(4000.0, RATE));
+    assert!(variation(&changing) > 10.0);
+}
+
+#[test]
+fn heavy_clipping_is_found_after_a_filter_has_blurred_it() {
+    let smooth = |samples: &[f32]| samples.windows(4).map(|four| four.iter().sum::<f32>() / 4.0).collect::<Vec<_>>();
+    let sound = smooth(&smooth(&white(4, 3 * RATE, 0.3)));
+    let clipped: Vec<f32> = sound.iter().map(|sample| sample.clamp(-0.12, 0.12)).collect();
+    let sharpened: Vec<f32> = clipped.windows(2).map(|pair| 1.1 * pair[1] - 0.1 * pair[0]).collect();
+    assert!(clipped_share(&sound) < 0.001);
+    assert!(clipped_share(&sharpened) > 0.2, "{}", clipped_share(&sharpened));
+}

@@ -99,9 +99,15 @@ impl<'a> Assessor<'a> {
             let mut scores = Vec::with_capacity(trials.pairs.len());
             let sizes = blocks(trials.pairs.len(), SCORES_PER_READ).map(|block| block.len());
             let of_list = &system.lists[list];
-            self.read_scores(system, &of_list.scored, of_list.calibration.as_ref(), sizes, |block| {
-                scores.extend(block)
+            self.read_scores(&of_list.scored, of_list.calibration.as_ref(), sizes, |block| {
+                scores.extend(block);
+                Ok(())
             })?;
+            // A simulation may leave a recording without speech. The run has warned of that, and it is no evidence.
+            if planned.is_simulated() {
+                scores.iter_mut().filter(|score| score.is_nan()).for_each(|score| *score = 0.0);
+            }
+            require_scores(system, &scores)?;
 
             let file = folder.scores(&variant.name, &system.name, list_name);
             let (written, measured) = rayon::join(
@@ -120,10 +126,12 @@ impl<'a> Assessor<'a> {
         let mut truths = gallery.truths.iter();
         let mut tally = Tally::default();
         let scored = system.gallery.as_ref().context("the gallery was not scored")?;
-        self.read_scores(system, scored, system.calibration.as_ref(), sizes, |block| {
+        self.read_scores(scored, system.calibration.as_ref(), sizes, |block| {
+            require_scores(system, &block)?;
             for (scores, &truth) in block.chunks(gallery.speakers).zip(&mut truths) {
                 tally.add(scores, truth);
             }
+            Ok(())
         })?;
         let figures = tally.finish(&variant.recipe.identification.metrics())?;
         Ok(IdentificationResult::new(&variant.name, &system.name, figures))
@@ -143,22 +151,13 @@ impl<'a> Assessor<'a> {
     /// Hands `visit` a system's final scores in the order of the trials, in blocks of the given sizes.
     fn read_scores(
         &self,
-        system: &SystemPlan,
         scored: &ScoredTrials,
         calibration: Option<&CalibrationPlan>,
         sizes: impl Iterator<Item = usize> + Clone,
-        mut visit: impl FnMut(Vec<f64>),
+        visit: impl FnMut(Vec<f64>) -> Result<()>,
     ) -> Result<()> {
         let calibrator = self.workspace.calibrator(calibration.map(|plan| &plan.output))?;
-        scored.read(self.workspace, calibrator.as_ref(), sizes, |scores| {
-            ensure!(
-                scores.iter().all(|score| score.is_finite()),
-                "some trials of `{}` got no score\n  help: run `ivlab check`, and report this if it finds nothing",
-                system.name
-            );
-            visit(scores);
-            Ok(())
-        })
+        scored.read(self.workspace, calibrator.as_ref(), sizes, visit)
     }
 
     /// `None` for a list without labels.
@@ -196,4 +195,13 @@ impl<'a> Assessor<'a> {
         }
         Ok(Some(evaluator))
     }
+}
+
+fn require_scores(system: &SystemPlan, scores: &[f64]) -> Result<()> {
+    ensure!(
+        scores.iter().all(|score| score.is_finite()),
+        "some trials of `{}` got no score\n  help: run `ivlab check`, and report this if it finds nothing",
+        system.name
+    );
+    Ok(())
 }

@@ -120,7 +120,11 @@ impl Findings {
             let what = format!("{} are {}", dataset.some(items.len()), fault.describe());
             let examples = describe_all(&items);
             let hint = if *fault == Fault::NotFinite { "" } else { "; `features.vad` decides what is speech" };
-            if is_in_trials {
+            if is_in_trials && dataset.reading.dataset.recorded.is_some() {
+                let help =
+                    format!("the simulation leaves them too little speech; make it milder if they are many{hint}");
+                self.report(Severity::Warning, &format!("{what}, so their trials have the score 0"), examples, &help);
+            } else if is_in_trials {
                 let help = format!("mend them, or remove their trials{hint}");
                 self.report(Severity::Error, &format!("{what}, and trials need them"), examples, &help);
             } else if policy == Policy::Error && !is_tested {

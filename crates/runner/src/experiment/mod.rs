@@ -194,6 +194,12 @@ impl<'a> Experiment<'a> {
         results.primary = primary.clone();
         results.synthetic = self.data.is_none();
         results.report = self.study.base().report.clone();
+        // The report shows the name of a run's only list if it has a display name. A simulated one must be shown.
+        if let Some([only]) = variants.base().map(|base| &base.data.trials[..])
+            && only.is_simulated()
+        {
+            results.report.names.entry(only.name.clone()).or_insert(only.name.clone());
+        }
         results.recipe = self.study.resolved()?;
 
         let mut folder = OutputFolder::begin(variants, destination)?;

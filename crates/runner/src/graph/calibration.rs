@@ -19,7 +19,7 @@ use crate::stages::{Calibrate, CalibrationSet};
 /// Held-out trials of one list and one condition, with their scores.
 struct NamedSet {
     set: CalibrationSet,
-    /// The list of `dev/` that it is from, if there are several.
+    /// The list of `dev/` that it is from, unless its trials are drawn.
     list: Option<String>,
     condition: String,
     trials: usize,
@@ -65,7 +65,7 @@ impl Builder<'_> {
             }
             let own: Vec<&NamedSet> = sets.iter().filter(|set| set.list.as_ref() == Some(&list.name)).collect();
             let missing = format!(
-                "the test list `{}` has no labelled list of that name among several in dev/trials/\n  \
+                "the test list `{}` has no labelled list of that name in dev/trials/\n  \
                  help: make dev/trials a folder with a list for each test list, or set `per_list = false`",
                 list.name
             );
@@ -106,8 +106,7 @@ impl Builder<'_> {
             let path = ["calibration", "enroll_recordings"];
             Invalid::unless(self.recipe.calibration.enroll_recordings.contains(&1), &path, drawn_only)?;
             for condition in TrialCondition::all(&self.recipe.calibration.conditions) {
-                let list = (!corpus.dev_lists.is_empty()).then(|| list.name.clone());
-                sets.push(NamedSet { list, ..self.score_set(&fold, &trials, condition) });
+                sets.push(NamedSet { list: Some(list.name.clone()), ..self.score_set(&fold, &trials, condition) });
             }
         }
         if sets.is_empty() { self.drawn_sets(&fold) } else { Ok(sets) }

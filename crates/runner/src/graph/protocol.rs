@@ -39,6 +39,10 @@ pub(crate) struct TestList {
 }
 
 impl TestList {
+    pub(crate) fn is_simulated(&self) -> bool {
+        self.enroll.is_some() || self.test.is_some()
+    }
+
     /// Each of the lists under each of the recipe's test conditions.
     pub(super) fn all(workspace: &Workspace, lists: &[Trials], recipe: &Recipe) -> Vec<Self> {
         let conditions = &recipe.data.test_conditions;

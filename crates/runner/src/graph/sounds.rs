@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ivlab_audio::Channel;
 use ivlab_audio::simulation::Pool;
 use ivlab_corpus::Source;
@@ -70,14 +70,18 @@ fn in_folder(workspace: &Workspace, folder: &Path) -> Result<Vec<Listed>> {
     );
     let is_visible =
         |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_audio = |path: &Path| is_audio_name(&path.to_string_lossy());
     let mut paths: Vec<PathBuf> = Vec::new();
     for (seen, entry) in
         WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible).enumerate()
     {
         ensure!(seen < MOST_ENTRIES, "{shown} has over {MOST_ENTRIES} entries\n  help: name a smaller folder");
-        let entry = entry?;
-        if entry.file_type().is_file() && is_audio_name(&entry.file_name().to_string_lossy()) {
-            paths.push(entry.into_path());
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_audio(entry.path()) => paths.push(entry.into_path()),
+            Ok(_) => {}
+            // A broken link to a licence or a list does no harm.
+            Err(error) if error.path().is_some_and(|path| !path.exists() && !is_audio(path)) => {}
+            Err(error) => bail!("{error}\n  help: mend it, or remove it from the folder"),
         }
     }
     ensure!(!paths.is_empty(), "{shown} holds no audio files\n  help: name the folder that does, or one above it");

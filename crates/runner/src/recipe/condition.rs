@@ -3,8 +3,7 @@
 use ivlab_system::Measure;
 
 /// The help for a name that is not a condition.
-pub(crate) const CONDITION_NAMES: &str =
-    "use `gender`, `duration`, `snr`, `bandwidth`, `clipping`, `fit`, or a table's name such as `utt2session`";
+pub(crate) const CONDITION_NAMES: &str = "use `gender`, `duration`, `snr`, `bandwidth`, `variation`, `clipping`, `fit`, or a table's name such as `utt2session`";
 
 /// A way to divide the trials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -58,7 +58,8 @@ impl Expect {
 
         let systems: Vec<&str> = recipe.enabled_systems().map(|(name, _)| name.as_str()).collect();
         // The lists of a folder `test/trials/` are known only with the corpus.
-        let may_name_corpus_list = recipe.data.trials.is_empty() && !systems.contains(&subject);
+        let may_name_corpus_list =
+            (recipe.data.trials.is_empty() || !recipe.data.test_conditions.is_empty()) && !systems.contains(&subject);
         let mut system = subject;
         let mut list = None;
         if let Some((before, last)) = subject.rsplit_once('.')

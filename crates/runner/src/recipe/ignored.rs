@@ -74,6 +74,9 @@ impl Recipe {
             ["data", "static_features"] if input == Input::Audio => Some("`data.input` is \"audio\""),
             ["data", "use_vad_scp"] if !corpus.has_vad_scp => Some("no data folder has a vad.scp"),
             ["data", "adaptation"] if !adapts => Some("no system has the transform `recenter` or `coral`"),
+            ["data", "test_conditions"] if !self.tasks.contains(&Goal::Verification) => {
+                Some("identification always uses the recordings as they are")
+            }
             ["augment", "fraction"] if self.augment.speeds.is_empty() => Some("`augment.speeds` is empty"),
             ["augment", "simulation_fraction"] if self.augment.simulations.is_empty() => {
                 Some("`augment.simulations` is empty")

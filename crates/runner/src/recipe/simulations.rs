@@ -62,8 +62,8 @@ impl Recipe {
         for (name, simulation) in &self.simulations {
             let path = ["simulations", name.as_str()];
             let is_plain =
-                !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
-            let help = "use letters, digits, `-`, `_` and `.`, and any name but `clean`";
+                !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
+            let help = "use letters, digits, `-` and `_`, and any name but `clean`";
             Invalid::unless(
                 is_plain && name != CLEAN,
                 &path,

@@ -104,8 +104,7 @@ impl Calibration {
         };
         let mut ridges = vec![classes.weak_ridge(); systems.len()];
         ridges.push(0.0);
-        let tune = std::env::var("QR").map_or(QUALITY_RIDGE, |v| v.parse().unwrap());
-        ridges.resize(width * (1 + measures.len()), tune * classes.smaller_prior());
+        ridges.resize(width * (1 + measures.len()), QUALITY_RIDGE * classes.smaller_prior());
         let parameters = Regression { classes, ridges, inputs: &inputs }.minimize()?;
 
         // The weights and the offset that one run of parameters gives in the scores' own units.

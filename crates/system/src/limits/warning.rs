@@ -16,6 +16,8 @@ const ENROLLMENT_FACTOR: usize = 2;
 
 /// At this SNR in decibels, the sound rises too little above its background to be speech.
 const STEADY_SNR: f64 = 0.0;
+/// Noise whose level changes varies by less than this many decibels, and speech in loud noise by more.
+const STEADY_VARIATION: f64 = 3.6;
 
 /// The way in which an input lies outside what a model has seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,14 +72,15 @@ impl Warning {
 
     pub(super) fn of_measure(measure: Measure, value: f64, [least, greatest]: [f64; 2]) -> Option<Self> {
         let fit_margin = FIT_MARGIN * (greatest - least);
+        let not_speech =
+            || (WarningKind::NotSpeech, "its sound is steady, like noise or hum, or the speech is buried".into());
         let (kind, detail) = match measure {
             Measure::Duration if value < DURATION_FACTOR * least => (
                 WarningKind::Short,
                 format!("it has {value:.2} s of speech, and the model has seen {least:.2} s or more"),
             ),
-            Measure::Snr if value < STEADY_SNR.min(least) => {
-                (WarningKind::NotSpeech, "its sound is steady, like noise or hum, or the speech is buried".into())
-            }
+            Measure::Snr if value < STEADY_SNR.min(least) => not_speech(),
+            Measure::Variation if value < STEADY_VARIATION.min(least) => not_speech(),
             Measure::Snr if value < least - SNR_MARGIN => (
                 WarningKind::Noisy,
                 format!("its signal-to-noise ratio is {value:.0} dB, and the model has seen {least:.0} dB or more"),

@@ -22,6 +22,9 @@ use crate::scoring::TRIALS_PER_BLOCK;
 use crate::system::System;
 use crate::trials::{Enrolled, Trial};
 
+/// The most by which two CPUs' embeddings of one recording differ, as a share of their length.
+const ROUNDING: f64 = 1e-3;
+
 /// A trained system with its own front end, so that it cannot be applied with other settings than it learnt from.
 pub struct Model {
     name: String,
@@ -67,9 +70,13 @@ impl Voiceprint {
         self.embeddings[0].measures
     }
 
-    /// Whether both were made from the same sound. Measures are not compared, because a stored recording may lack them.
+    /// Whether both were made from the same samples, perhaps on different CPUs. Measures are not compared, because a
+    /// stored recording may lack them.
     pub fn is_same_recording(&self, other: &Self) -> bool {
-        self.embeddings.iter().zip(&other.embeddings).all(|(first, second)| first.values == second.values)
+        self.embeddings
+            .iter()
+            .zip(&other.embeddings)
+            .all(|(first, second)| differ_only_by_rounding(&first.values, &second.values))
     }
 
     /// The embedding from each of the model's front ends.
@@ -244,4 +251,17 @@ fn distinct(recordings: &[Voiceprint]) -> Vec<&Voiceprint> {
         }
     }
     distinct
+}
+
+fn differ_only_by_rounding(first: &Matrix<f32>, second: &Matrix<f32>) -> bool {
+    if first.rows() != second.rows() || first.cols() != second.cols() {
+        return false;
+    }
+    let mut size = 0.0;
+    let mut difference = 0.0;
+    for (&first, &second) in first.as_slice().iter().zip(second.as_slice()) {
+        size += f64::from(first).powi(2);
+        difference += f64::from(first - second).powi(2);
+    }
+    difference.sqrt() <= ROUNDING * size.sqrt()
 }

@@ -23,7 +23,11 @@ impl Model {
             let mut ranges = self.ranges();
             warnings.extend(ranges.find_map(|(member, ranges)| ranges.check(measure, &embedding_for(member).measures)));
         }
-        // The other measures of such a sound mean nothing.
+        // A moment of speech may be one steady vowel.
+        if warnings.iter().any(|warning| warning.kind() == WarningKind::Short) {
+            warnings.retain(|warning| warning.kind() != WarningKind::NotSpeech);
+        }
+        // The other measures of a steady sound mean nothing.
         if let Some(not_speech) = warnings.iter().find(|warning| warning.kind() == WarningKind::NotSpeech) {
             return Ok(vec![not_speech.clone()]);
         }
