@@ -18,7 +18,7 @@ const MOST_THREADS: usize = 1024;
 #[command(after_help = "Examples:
   ivlab eval                                   the demo, on synthetic voices
   ivlab fetch librispeech --out libri          real speech, ready to use
-  ivlab eval ivector-plda --data libri         train, score and report
+  ivlab eval robust --data libri               train, score and report
   ivlab verify --model ivlab-out/model.h5 a.wav b.wav
 
 `ivlab COMMAND --help` has more.")]

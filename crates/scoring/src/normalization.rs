@@ -21,6 +21,8 @@ pub enum NormKind {
     /// As `S`, with each side using only its highest cohort scores.
     #[default]
     AdaptiveS,
+    /// Neither side. A recipe switches off an inherited normalisation with it.
+    None,
 }
 
 /// How scores are normalised. It works on scores alone, so it suits every back end.
@@ -108,12 +110,12 @@ impl Normalization {
 
     /// Whether [`Normalization::apply`] reads the enrolled speaker's moments.
     pub fn uses_enroll(&self) -> bool {
-        self.kind != NormKind::T
+        !matches!(self.kind, NormKind::T | NormKind::None)
     }
 
     /// Whether [`Normalization::apply`] reads the test recording's moments.
     pub fn uses_test(&self) -> bool {
-        self.kind != NormKind::Z
+        !matches!(self.kind, NormKind::Z | NormKind::None)
     }
 
     /// The moments of the scores of one enrolled speaker, or of one test recording, against the whole cohort.
@@ -132,6 +134,7 @@ impl Normalization {
             NormKind::Z => enroll.standardize(score),
             NormKind::T => test.standardize(score),
             NormKind::S | NormKind::AdaptiveS => 0.5 * (enroll.standardize(score) + test.standardize(score)),
+            NormKind::None => score,
         }
     }
 }

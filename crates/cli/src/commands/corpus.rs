@@ -14,7 +14,7 @@ use crate::progress::{Progress, warn};
 
 fn print_summary(out: Out<'_>, summary: &import::Summary, folder: &Path) -> Result<()> {
     writeln!(out, "{}", summary.to_string().trim_end())?;
-    writeln!(out, "Next: ivlab eval ivector-plda --data {}", folder.display())?;
+    writeln!(out, "Next: ivlab eval robust --data {}", folder.display())?;
     Ok(())
 }
 

@@ -116,7 +116,7 @@ for path in sys.argv[1:]:
     let files = lab.files("").into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "h5"));
     let printed = Printed::success(&lab.program("python3").args(["-c", SCRIPT]).args(files).output().unwrap());
     let printed = printed.says(&["features 1 test000-s0-r0", "stats 1 train0", "extract 1 test000-s0-r0"]);
-    printed.says(&["ubm 1", "scatter 1", "tv 1", "backend 1", "scores 1", "calibration 1", "model 1", "speakers 1"]);
+    printed.says(&["ubm 1", "scatter 1", "tv 1", "backend 1", "scores 1", "calibration 1", "model 2", "speakers 1"]);
 }
 
 #[test]

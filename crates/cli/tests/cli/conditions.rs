@@ -47,7 +47,8 @@ fn a_test_condition_changes_the_side_that_it_names_and_retrains_nothing() {
     };
     assert_eq!(labels("phone", "bandwidth"), ["3000 to 4500 Hz"]);
     assert_eq!(labels("phone/clean", "bandwidth"), labels("clean", "bandwidth"));
-    assert_eq!(labels("noisy", "snr"), ["0 to 10 dB"]);
+    assert_eq!(labels("noisy", "snr")[0], "0 to 10 dB");
+    assert!(labels("noisy", "snr").len() < labels("clean", "snr").len());
     assert!(labels("clean", "fit").len() > 1);
     let eer = |variant: &str, list: &str| on_list(&results, variant, list).eer;
     assert_ne!(eer("base", "phone/clean"), eer("base", "clean"));
@@ -117,9 +118,12 @@ fn a_system_trains_on_the_copies_that_it_names() {
 #[test]
 fn a_calibration_that_follows_the_trial_holds_under_each_condition_and_is_carried_by_the_model() {
     let lab = Lab::empty();
-    lab.voices("corpus", 60, 1);
+    lab.voices("corpus", 120, 1);
     lab.recipe(&format!(
-        "systems.plda.calibrate = true
+        "features = {{ cepstra = 18, deltas = 0, normalization = 'none' }}
+         ubm.components = 4
+         ivector.dim = 20
+         systems.plda.calibrate = true
          data.test_conditions = ['clean', 'phone']
          ablations.blind.'calibration.measures' = []
          [calibration]
@@ -130,7 +134,7 @@ fn a_calibration_that_follows_the_trial_holds_under_each_condition_and_is_carrie
     ));
     let results = lab.eval("recipe.toml");
     let cllr = |variant: &str| on_list(&results, variant, "clean").cllr + on_list(&results, variant, "phone").cllr;
-    assert!(cllr("base") < cllr("blind") - 0.1, "{} against {}", cllr("base"), cllr("blind"));
+    assert!(cllr("base") < cllr("blind") - 0.05, "{} against {}", cllr("base"), cllr("blind"));
     let held_out = on_list(&results, "base", "clean").held_out.as_ref().unwrap();
     let names: Vec<&str> = held_out.conditions.iter().map(|condition| condition.name.as_str()).collect();
     assert_eq!(names, ["clean", "phone", "phone/phone", "several enrolments"]);

@@ -26,15 +26,15 @@ impl Pin {
 }
 
 const PINNED: [Pin; 10] = [
-    Pin { stage: "features", revision: 2, signature: 14.45575 },
+    Pin { stage: "features", revision: 3, signature: 43.13046 },
     Pin { stage: "ubm", revision: 3, signature: 24.47899 },
     Pin { stage: "scatter", revision: 2, signature: 17.52552 },
-    Pin { stage: "stats", revision: 2, signature: 22.50256 },
+    Pin { stage: "stats", revision: 3, signature: 31.43573 },
     Pin { stage: "tv", revision: 2, signature: 21.96152 },
-    Pin { stage: "extract", revision: 3, signature: 11.39816 },
-    Pin { stage: "backend", revision: 2, signature: 14.69164 },
-    Pin { stage: "scores", revision: 2, signature: 6.62943 },
-    Pin { stage: "calibration", revision: 1, signature: 6.75098 },
+    Pin { stage: "extract", revision: 4, signature: 49.00605 },
+    Pin { stage: "backend", revision: 3, signature: 19.38033 },
+    Pin { stage: "scores", revision: 2, signature: 5.72382 },
+    Pin { stage: "calibration", revision: 2, signature: 10.91064 },
     Pin { stage: "import", revision: 2, signature: 8.61208 },
 ];
 

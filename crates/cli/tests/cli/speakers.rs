@@ -23,7 +23,8 @@ fn a_speaker_can_be_added_to_and_scores_as_the_files_do() {
     let test = wav("test000-s1-r0");
     lab.ok(&format!("enroll {FILES} --speaker zoë {first}"));
     let printed = lab.ok(&format!("enroll {FILES} --speaker zoë --json {first} {second}")).says(&["already has"]);
-    assert_eq!(printed.json(), json!({ "added": 1, "speakers": 1, "recordings": { "zoë": 2 } }));
+    let answer = printed.json();
+    assert_eq!(json!([answer["added"], answer["speakers"], answer["recordings"]]), json!([1, 1, { "zoë": 2 }]));
     let llr = lab.verify(&format!("{first} {second} {test}"));
     assert_close(lab.verify(&format!("--speakers team.h5 --speaker zoë {test}")), llr);
     lab.fails(&format!("verify {FILES} --speaker zoe {test}")).says(&["no speaker `zoe`", "zoë"]);

@@ -176,3 +176,14 @@ fn identification_needs_no_trials_and_counts_strangers() {
     assert!(figures.top1 > 0.7 && figures.top5 >= figures.top1 && figures.dir.unwrap() <= figures.top1);
     assert!(results.systems.is_empty());
 }
+
+#[test]
+fn a_variant_can_switch_off_a_score_normalisation() {
+    let lab = Lab::new();
+    lab.eval("tiny.toml");
+    let raw = lab.read("out/scores/plda.txt");
+    lab.recipe("systems.plda.normalization.kind = 's'\nablations.off.'systems.plda.normalization.kind' = 'none'");
+    lab.eval("recipe.toml");
+    assert_ne!(lab.read("out/scores/plda.txt"), raw);
+    assert_eq!(lab.read("out/scores/off/plda.txt"), raw);
+}

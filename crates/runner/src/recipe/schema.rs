@@ -7,7 +7,7 @@ use ivlab_audio::simulation::Simulation;
 use ivlab_audio::{Channel, Decoder};
 use ivlab_corpus::{Input, demo};
 use ivlab_eval::results::ReportSettings;
-use ivlab_scoring::{Normalization, Transform};
+use ivlab_scoring::{NormKind, Normalization, Transform};
 use ivlab_system::internal::EmbedderKind;
 use ivlab_system::{BackendSettings, Enrollment, Measure, SystemSettings};
 use serde::{Deserialize, Serialize};
@@ -256,7 +256,7 @@ impl System {
     pub(crate) fn settings(&self) -> SystemSettings {
         let mut settings = SystemSettings::new(self.transforms.clone());
         settings.enrollment = self.enrollment;
-        settings.normalization = self.normalization.clone();
+        settings.normalization = self.normalization.clone().filter(|settings| settings.kind != NormKind::None);
         settings
     }
 }

@@ -79,7 +79,7 @@ impl Warning {
                 WarningKind::Short,
                 format!("it has {value:.2} s of speech, and the model has seen {least:.2} s or more"),
             ),
-            Measure::Snr if value < STEADY_SNR.min(least) => not_speech(),
+            Measure::Snr if value < STEADY_SNR.min(least - SNR_MARGIN) => not_speech(),
             Measure::Variation if value < STEADY_VARIATION.min(least) => not_speech(),
             Measure::Snr if value < least - SNR_MARGIN => (
                 WarningKind::Noisy,
