@@ -20,7 +20,8 @@ usage: cargo xtask TASK [ARGS]
   bench [ARGS]    run the kernel benchmarks; with --peers or --scale, the whole-system comparisons";
 
 /// The crates that must also build without their `store` feature, and so without HDF5.
-const STAGES: [&str; 7] = ["features", "gmm", "ivector", "plda-two-cov", "plda-msr", "scoring", "eval"];
+const STAGES: [&str; 9] =
+    ["features", "gmm", "ivector", "plda-two-cov", "plda-msr", "plda-heavy-tailed", "psda", "scoring", "eval"];
 
 /// Why a task stopped.
 enum Failure {

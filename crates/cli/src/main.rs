@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{apply, cache, corpus, experiment, export, info, metrics, speakers};
+use crate::commands::{apply, cache, calibrate, corpus, experiment, export, identify, info, metrics, speakers, verify};
 
 const MOST_THREADS: usize = 1024;
 
@@ -36,9 +36,11 @@ enum Command {
     Plan(experiment::Plan),
     Check(experiment::Check),
     Metrics(metrics::Metrics),
-    Verify(speakers::Verify),
+    Calibrate(calibrate::Calibrate),
+    Verify(verify::Verify),
     Enroll(speakers::Enroll),
-    Identify(speakers::Identify),
+    Identify(identify::Identify),
+    Speakers(speakers::SpeakersCommand),
     Extract(apply::Extract),
     Score(apply::Score),
     Recipes(info::Recipes),
@@ -77,9 +79,11 @@ fn run(cli: Cli, out: &mut (dyn Write + Send)) -> Result<()> {
         Command::Plan(command) => command.run(out),
         Command::Check(command) => command.run(out),
         Command::Metrics(command) => command.run(out),
+        Command::Calibrate(command) => command.run(out),
         Command::Verify(command) => command.run(out),
         Command::Enroll(command) => command.run(out),
         Command::Identify(command) => command.run(out),
+        Command::Speakers(command) => command.run(out),
         Command::Extract(command) => command.run(out),
         Command::Score(command) => command.run(out),
         Command::Recipes(command) => command.run(out),

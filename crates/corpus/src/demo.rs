@@ -139,12 +139,10 @@ fn write_speaker(
             write_wav(&path, &Audio::new(samples, SAMPLE_RATE))?;
             progress();
             recordings.push(Recording {
-                id,
-                speaker: speaker.name.clone(),
                 session: Some(session.clone()),
                 gender: Some(gender_code.into()),
-                path,
                 split: Some(speaker.split),
+                ..Recording::new(id, &speaker.name, path)
             });
         }
     }

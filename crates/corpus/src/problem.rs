@@ -64,8 +64,16 @@ impl Findings {
         }
     }
 
-    pub(crate) fn first_error(self) -> Option<Error> {
-        self.found.into_iter().find(|(severity, _)| *severity == Severity::Error).map(|(_, error)| error)
+    /// The warnings, or else the first error.
+    pub(crate) fn into_warnings(self) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        for (severity, finding) in self.found {
+            if severity == Severity::Error {
+                return Err(finding);
+            }
+            warnings.push(finding.to_string());
+        }
+        Ok(warnings)
     }
 
     pub(crate) fn into_problems(self) -> Vec<Problem> {

@@ -13,6 +13,7 @@
 //! ```
 
 mod bootstrap;
+mod choice;
 mod curves;
 mod equalized;
 mod error;
@@ -27,6 +28,7 @@ mod settings;
 mod sort;
 mod speakers;
 
+pub use choice::simplest_of_the_best;
 pub use error::Error;
 pub use evaluator::Evaluator;
 pub use measurement::Measurement;

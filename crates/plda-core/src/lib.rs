@@ -36,6 +36,7 @@
 //! Throughout, a vector has d values, and there are N training vectors of K speakers. Speaker k has the `n_k` vectors
 //! `x_ki`.
 
+mod adaptation;
 mod covariances;
 mod cross_validation;
 mod diagonal_form;
@@ -47,6 +48,7 @@ mod score_factors;
 mod shrinkage;
 mod speaker_statistics;
 mod speaker_sums;
+mod structure;
 mod training;
 mod uncertainty;
 
@@ -60,6 +62,7 @@ pub use score_factors::ScoreFactors;
 pub use shrinkage::Shrinkage;
 pub use speaker_statistics::SpeakerStatistics;
 pub use speaker_sums::SpeakerSums;
+pub use structure::Structure;
 pub use training::{Trainer, Training, train};
 #[doc(hidden)]
 pub use uncertainty::EXACT_BYTES_PER_ROUND;

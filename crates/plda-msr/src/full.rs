@@ -3,7 +3,8 @@
 use ivlab_math::Matrix;
 use ivlab_math::linalg::{Cholesky, Eigen, LinalgError, inverse};
 use ivlab_plda_core::{
-    Enrollments, LabeledVectors, Propagation, ScoreFactors, SpeakerStatistics, Trainer, Training, UncertainVectors,
+    Enrollments, LabeledVectors, Propagation, ScoreFactors, SpeakerCovariances, SpeakerStatistics, Trainer, Training,
+    UncertainVectors,
 };
 
 use crate::error::require;
@@ -153,6 +154,11 @@ impl FullModel {
     /// The strengths with which `FFᵀ` and `GGᵀ + Σ` are shrunk for scoring.
     pub fn shrinkage(&self) -> [f64; 2] {
         self.marginal.shrinkage()
+    }
+
+    /// `m`, `B` and `W` as they are scored.
+    pub fn covariances(&self) -> SpeakerCovariances {
+        self.marginal.covariances()
     }
 
     /// Prepares the log-likelihood ratio of every enrolled speaker against every row of `test`.

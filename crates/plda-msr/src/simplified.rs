@@ -120,6 +120,12 @@ impl SimplifiedModel {
         self.shrinkage
     }
 
+    /// `m`, `B` and `W` as they are scored: `ΦΦᵀ` and `Σ`, shrunk.
+    pub fn covariances(&self) -> SpeakerCovariances {
+        let between = self.speaker_factors.dot_transposed(&self.speaker_factors);
+        SpeakerCovariances::new(self.mean().to_vec(), between, self.residual.clone()).shrunk(self.shrinkage)
+    }
+
     /// Prepares the log-likelihood ratio of every enrolled speaker against every row of `test`.
     /// For one enrolment vector and no shrinkage, it equals [`plain::score`](crate::plain::score).
     ///
@@ -145,9 +151,7 @@ impl SimplifiedModel {
         pairs: &[[u32; 2]],
     ) -> Result<Vec<f64>, LinalgError> {
         // `scorer` has only the q directions of the speaker, and this score needs all d.
-        let between = self.speaker_factors.dot_transposed(&self.speaker_factors);
-        let covariances = SpeakerCovariances::new(self.mean().to_vec(), between, self.residual.clone());
-        let form = covariances.shrunk(self.shrinkage).diagonal_form()?;
+        let form = self.covariances().diagonal_form()?;
         form.score_uncertain(propagation, enrolled, tests, pairs, |_, _| 1.0)
     }
 }

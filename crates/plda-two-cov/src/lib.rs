@@ -29,6 +29,6 @@ mod store;
 mod train;
 
 pub use error::Error;
-pub use ivlab_plda_core::{Propagation, Shrinkage, Training};
+pub use ivlab_plda_core::{Propagation, Shrinkage, Structure, Training};
 pub use model::Model;
 pub use settings::Settings;

@@ -39,6 +39,11 @@ impl Model {
         Ok(Self { form: DiagonalForm::new(mean, transform, psi), rescale })
     }
 
+    /// The model with this `m`, `B` and `W`.
+    pub fn from_covariances(covariances: &SpeakerCovariances, rescale: bool) -> Result<Self, Error> {
+        Ok(Self { form: covariances.diagonal_form()?, rescale })
+    }
+
     /// The length of an embedding, d.
     pub fn dim(&self) -> usize {
         self.form.mean.len()

@@ -1,6 +1,6 @@
 //! The recipe table of this back end.
 
-use ivlab_plda_core::{MAX_ITERATIONS, Propagation, Shrinkage};
+use ivlab_plda_core::{MAX_ITERATIONS, Propagation, Shrinkage, Structure};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -19,11 +19,24 @@ pub struct Settings {
     /// How much of each vector's own covariance a score takes into account. Training does not depend on it.
     #[serde(skip_serializing_if = "Propagation::is_none")]
     pub uncertainty: Propagation,
+    /// The form of the between-speaker covariance.
+    #[serde(skip_serializing_if = "Structure::is_full")]
+    pub between: Structure,
+    /// The form of the within-speaker covariance.
+    #[serde(skip_serializing_if = "Structure::is_full")]
+    pub within: Structure,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { iterations: 10, rescale: false, shrinkage: Shrinkage::default(), uncertainty: Propagation::None }
+        Self {
+            iterations: 10,
+            rescale: false,
+            shrinkage: Shrinkage::default(),
+            uncertainty: Propagation::None,
+            between: Structure::Full,
+            within: Structure::Full,
+        }
     }
 }
 
@@ -46,6 +59,11 @@ impl Settings {
     /// The same settings with this use of each vector's covariance.
     pub fn with_uncertainty(self, uncertainty: Propagation) -> Self {
         Self { uncertainty, ..self }
+    }
+
+    /// The same settings with these forms of the two covariances.
+    pub fn with_structures(self, between: Structure, within: Structure) -> Self {
+        Self { between, within, ..self }
     }
 
     /// Checks what can be known without data.

@@ -24,7 +24,11 @@ impl Trainer for Settings {
     }
 
     fn update(&self, model: &mut Model, data: &LabeledVectors) -> Result<f64, Error> {
-        model.update(data.statistics())
+        let objective = model.update(data.statistics())?;
+        if !(self.between.is_full() && self.within.is_full()) {
+            model.form = self.constrain(model.covariances()?).diagonal_form()?;
+        }
+        Ok(objective)
     }
 
     fn shrink(&self, mut model: Model, data: &LabeledVectors, seed: u64) -> Result<(Model, [f64; 2]), Error> {
@@ -33,6 +37,14 @@ impl Trainer for Settings {
             model.form = model.covariances()?.shrunk(strengths).diagonal_form()?;
         }
         Ok((model, strengths))
+    }
+}
+
+impl Settings {
+    fn constrain(&self, covariances: SpeakerCovariances) -> SpeakerCovariances {
+        let between = self.between.impose(&covariances.between);
+        let within = self.within.impose(&covariances.within);
+        SpeakerCovariances::new(covariances.mean, between, within)
     }
 }
 
@@ -53,10 +65,10 @@ impl Model {
 
     /// The model that EM starts from: the covariance of the speakers' means, and that of vectors about them.
     pub fn initial(settings: &Settings, statistics: &SpeakerStatistics) -> Result<Self, Error> {
-        Ok(Self { form: statistics.moment_covariances().diagonal_form()?, rescale: settings.rescale })
+        Self::from_covariances(&settings.constrain(statistics.moment_covariances()), settings.rescale)
     }
 
-    /// One EM iteration. Returns the log-likelihood per vector of the model as it was before.
+    /// One EM iteration with full covariances. Returns the log-likelihood per vector of the model as it was before.
     ///
     /// It gives the result of [`plain::e_step`](crate::plain::e_step) and [`plain::m_step`](crate::plain::m_step).
     /// It works in the model's diagonal coordinates, where a speaker's posterior needs no inverse and `B` may be

@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod case;
 mod error;
 mod folder;
 mod grid;
@@ -38,7 +39,9 @@ use crate::study::Study;
 /// What the runner shares with this crate. It may change.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::case::case_page;
     pub use crate::folder::{likely_names, stage};
+    pub use crate::text::spreadsheet_text;
 }
 
 /// Writes `report.html`, `tables/*.{csv,md,tex}` and `plots/*.{svg,pdf,csv}` into the folder `out`.

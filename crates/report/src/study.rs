@@ -63,6 +63,7 @@ impl<'a> Study<'a> {
         for finding in self.results.miscalibrations(|name| self.names.show(name)) {
             notes.push(format!("{finding}."));
         }
+        notes.extend(self.choices());
         if self.results.synthetic {
             notes.push("The voices are synthetic: these figures say nothing about accuracy on real speech.".into());
         }
@@ -80,6 +81,26 @@ impl<'a> Study<'a> {
             notes.push(reason.into());
         }
         notes
+    }
+
+    /// A sentence for each system that chooses among others, with how often it took each of them.
+    fn choices(&self) -> Vec<String> {
+        let runs = || self.results.systems.iter().filter_map(|run| Some((&run.name, run.chosen.as_ref()?)));
+        let mut sentences = Vec::new();
+        for system in distinct(runs().map(|(system, _)| system)) {
+            let taken: Vec<&String> = runs().filter(|(name, _)| *name == system).map(|(_, chosen)| chosen).collect();
+            let kinds = distinct(taken.iter().copied());
+            let describe = |chosen: &&String| match taken.iter().filter(|other| *other == chosen).count() {
+                _ if kinds.len() == 1 => self.names.show(chosen),
+                times => format!("{} in {times} of {} runs", self.names.show(chosen), taken.len()),
+            };
+            sentences.push(format!(
+                "{} is {}, calibrated: the simplest system that was not significantly worse than the best on held-out speakers.",
+                self.names.show(system),
+                kinds.iter().map(describe).collect::<Vec<_>>().join(", and ")
+            ));
+        }
+        sentences
     }
 
     pub(crate) fn failed_variants(&self) -> Vec<FailedVariant<'a>> {

@@ -12,6 +12,12 @@ pub(crate) fn printable(text: &str) -> String {
     text.chars().map(harmless).collect()
 }
 
+/// `text` as a field of a CSV file. A spreadsheet would run one that starts like a formula; after an apostrophe it stays text.
+pub fn spreadsheet_text(text: &str) -> String {
+    let text = printable(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+}
+
 /// At most `limit` characters. The middle is left out, because names in a study tend to differ at their ends.
 pub(crate) fn shortened(text: &str, limit: usize) -> String {
     let letters: Vec<char> = printable(text).chars().collect();

@@ -1,10 +1,11 @@
 //! Plain files: written whole or not at all, under names that are safe.
 
 use std::fs::{File, TryLockError};
-use std::io::{BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
 
 const LONGEST_NAME: usize = 100;
 
@@ -30,6 +31,21 @@ pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T
     let cannot_read = || format!("cannot read {}", path.display());
     let bytes = std::fs::read(path).with_context(cannot_read)?;
     serde_json::from_slice(&bytes).with_context(cannot_read)
+}
+
+/// As `sha256sum` prints it.
+pub(crate) fn sha256(path: &Path) -> Result<String> {
+    let cannot_read = || format!("cannot read {}", path.display());
+    // A pipe has been emptied by the time that it is hashed.
+    ensure!(path.is_file(), "{} is not an ordinary file\n  help: save it as one", path.display());
+    let mut reader = BufReader::new(File::open(path).with_context(cannot_read)?);
+    let mut hasher = Sha256::new();
+    while let block @ [_, ..] = reader.fill_buf().with_context(cannot_read)? {
+        let count = block.len();
+        hasher.update(block);
+        reader.consume(count);
+    }
+    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
 pub(crate) fn unwritable(path: &Path, error: std::io::Error) -> anyhow::Error {

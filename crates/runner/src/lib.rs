@@ -15,6 +15,7 @@
 //! The run also writes a [`Model`]. That type belongs to [`ivlab_system`], which is all that a program needs to apply it.
 
 mod cache;
+mod case;
 mod executor;
 mod experiment;
 mod failure;
@@ -23,15 +24,20 @@ mod graph;
 mod machine;
 mod progress;
 mod prune;
+mod recalibration;
 mod recipe;
 mod stages;
 
 pub use cache::Cache;
+pub use case::{CaseFile, CaseRecord};
 pub use executor::{Site, run_worker};
 pub use experiment::{Experiment, Outputs, Plan, PlannedStage};
+#[doc(hidden)]
+pub use graph::audio_files_in;
 pub use ivlab_system::{
     Candidate, Model, Recording, Speakers, Unusable, Voiceprint, for_each_recording, utterances_in,
 };
 pub use progress::{Event, Observer};
 pub use prune::{CacheEntry, Prune};
+pub use recalibration::{FusedScores, Recalibrated, Recalibration};
 pub use recipe::{Builtin, Study, builtins};

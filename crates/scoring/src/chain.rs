@@ -76,9 +76,9 @@ impl Chain {
         check_transforms(transforms, vectors.cols(), speaker_count)?;
         let mut in_domain = in_domain_vectors(transforms, adaptation, vectors.cols())?;
         for transform in transforms {
-            let step = fit_step(transform, &mut vectors, speakers, &in_domain, seed, on_training_step)
+            let steps = fit_steps(transform, &mut vectors, speakers, &in_domain, seed, on_training_step)
                 .map_err(|error| error.named(transform.name()))?;
-            if let Some(step) = step {
+            for step in steps {
                 step.apply(&mut in_domain);
                 chain.steps.push(step);
             }
@@ -111,6 +111,28 @@ impl Chain {
             step.apply(&mut vector);
         }
         covariance
+    }
+
+    /// The mean that it subtracts, if that is its first step.
+    pub fn center(&self) -> Option<&[f64]> {
+        match self.steps.first() {
+            Some(Step::Subtract(mean)) => Some(mean),
+            _ => None,
+        }
+    }
+
+    /// The same chain for vectors that are displaced by `offset`: it first subtracts that.
+    ///
+    /// # Panics
+    /// If `offset` does not have [`Chain::input_dim`] values.
+    pub fn displaced(&self, offset: &[f64]) -> Self {
+        assert_eq!(offset.len(), self.input_dim, "the offset must have the chain's input dimension");
+        let mut chain = self.clone();
+        match chain.steps.first_mut() {
+            Some(Step::Subtract(mean)) => mean.iter_mut().zip(offset).for_each(|(mean, offset)| *mean += offset),
+            _ => chain.steps.insert(0, Step::Subtract(offset.to_vec())),
+        }
+        chain
     }
 
     /// The length of the vectors that it takes.
@@ -152,15 +174,15 @@ fn in_domain_vectors(
     Ok(vectors)
 }
 
-/// Transforms the training vectors, and returns the step for later vectors, if they need one.
-fn fit_step(
+/// Transforms the training vectors, and returns the steps for later vectors.
+fn fit_steps(
     transform: &Transform,
     vectors: &mut Matrix<f64>,
     speakers: &[usize],
     in_domain: &Matrix<f64>,
     seed: u64,
     on_training_step: &mut dyn FnMut(&Step),
-) -> Result<Option<Step>, FitError> {
+) -> Result<Vec<Step>, FitError> {
     let mut apply = |step: &Step, vectors: &mut Matrix<f64>| {
         on_training_step(step);
         step.apply(vectors);
@@ -175,7 +197,7 @@ fn fit_step(
         Transform::Lda(settings) => Step::Multiply(projections::lda(settings, vectors, speakers, seed)?),
         Transform::Recenter => {
             apply(&Step::Subtract(vectors.mean_row()), vectors);
-            return Ok(Some(Step::Subtract(in_domain.mean_row())));
+            return Ok(vec![Step::Subtract(in_domain.mean_row())]);
         }
         Transform::Coral => {
             let color = projections::covariance_power(in_domain, 0.5, Domain::Adaptation)?;
@@ -184,9 +206,25 @@ fn fit_step(
             apply(&Step::Multiply(color.dot(&whitener)), vectors);
             let negated_mean = in_domain.mean_row().iter().map(|mean| -mean).collect();
             apply(&Step::Subtract(negated_mean), vectors);
-            return Ok(None);
+            return Ok(Vec::new());
+        }
+        Transform::Matrix(matrix) => {
+            let steps = affine_steps(matrix.rows_for(vectors.cols())?, vectors.cols());
+            for step in &steps {
+                apply(step, vectors);
+            }
+            return Ok(steps);
         }
     };
     apply(&step, vectors);
-    Ok(Some(step))
+    Ok(vec![step])
+}
+
+/// A product with the first `dim` columns, and then the addition of the last column if there is one more.
+fn affine_steps(rows: &[Vec<f64>], dim: usize) -> Vec<Step> {
+    let mut steps = vec![Step::Multiply(Matrix::from_rows(dim, rows.iter().map(|row| &row[..dim])))];
+    if rows[0].len() > dim {
+        steps.push(Step::Subtract(rows.iter().map(|row| -row[dim]).collect()));
+    }
+    steps
 }

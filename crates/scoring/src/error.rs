@@ -18,6 +18,23 @@ pub enum Error {
     /// A projection to no dimensions.
     #[error("`{0}` is asked for 0 dimensions\n  help: ask for at least 1, or remove it from `transforms`")]
     ZeroDimensions(&'static str),
+    /// A given matrix has no values, has rows of different lengths, or is not finite.
+    #[error("`matrix` is empty, ragged or not finite\n  help: give finite numbers, as many in each row")]
+    UnusableMatrix,
+    /// A given matrix does not fit the vectors that reach it.
+    #[error(
+        "`matrix` is {rows} × {cols}, and the vectors that reach it have {dim} dimensions\n  \
+         help: give one row for each output, with {dim} values and perhaps an offset; it may need transposing"
+    )]
+    #[non_exhaustive]
+    MatrixShape {
+        /// Its rows.
+        rows: usize,
+        /// Its columns.
+        cols: usize,
+        /// The length of the vectors.
+        dim: usize,
+    },
     /// LDA is wider than the data allow.
     #[error(
         "`lda` is asked for {asked} dimensions, and {speakers} training speakers in {dim} dimensions allow at most \

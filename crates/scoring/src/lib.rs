@@ -31,5 +31,5 @@ pub use chain::Chain;
 pub use error::Error;
 pub use ivlab_plda_core::Shrinkage;
 pub use normalization::{CohortMoments, NormKind, Normalization};
-pub use transform::{Lda, LdaScaling, Transform, Wccn, check_transforms};
+pub use transform::{GivenMatrix, Lda, LdaScaling, Transform, Wccn, check_transforms};
 pub use trials::{cosine, score_matrix, score_matrix_into, score_trials};

@@ -32,6 +32,34 @@ pub enum Transform {
     Recenter,
     /// `"coral"`: training vectors get the in-domain mean and covariance, and later vectors pass unchanged.
     Coral,
+    /// `{ matrix = .. }`: multiplies by a given matrix of outputs × inputs. One more column is an offset, as in Kaldi.
+    Matrix(GivenMatrix),
+}
+
+/// A matrix that was not fitted here.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "the name of a file, or a list of rows such as `[[1, 0], [0, 2]]`")]
+#[non_exhaustive]
+pub enum GivenMatrix {
+    /// The name of a file. Whoever reads the recipe must replace it by its rows.
+    Named(String),
+    /// One list of values for each output.
+    Rows(Vec<Vec<f64>>),
+}
+
+impl GivenMatrix {
+    /// Its rows, if they suit vectors of `dim` values.
+    pub(crate) fn rows_for(&self, dim: usize) -> Result<&[Vec<f64>], Error> {
+        let Self::Rows(rows) = self else { return Err(Error::UnusableMatrix) };
+        let cols = rows.first().map_or(0, Vec::len);
+        if cols == 0 || !rows.iter().all(|row| row.len() == cols && row.iter().all(|value| value.is_finite())) {
+            return Err(Error::UnusableMatrix);
+        }
+        if cols != dim && cols != dim + 1 {
+            return Err(Error::MatrixShape { rows: rows.len(), cols, dim });
+        }
+        Ok(rows)
+    }
 }
 
 /// The settings of within-class covariance normalisation.
@@ -87,6 +115,7 @@ impl Transform {
             Self::Lda(_) => "lda",
             Self::Recenter => "recenter",
             Self::Coral => "coral",
+            Self::Matrix(_) => "matrix",
         }
     }
 
@@ -125,6 +154,7 @@ impl Transform {
             Self::Pca(asked) if asked > dim => Err(Error::PcaTooWide { asked, limit: dim }.into()),
             Self::Pca(asked) => Ok(asked),
             Self::Lda(ref lda) => Ok(lda.dim_for(dim, speakers)?),
+            Self::Matrix(ref matrix) => Ok(matrix.rows_for(dim)?.len()),
             _ => Ok(dim),
         }
     }
@@ -180,6 +210,7 @@ impl Serialize for Transform {
             Self::Wccn(settings) => serializer.collect_map([(self.name(), settings)]),
             Self::Pca(dim) => serializer.collect_map([(self.name(), dim)]),
             Self::Lda(settings) => serializer.collect_map([(self.name(), settings)]),
+            Self::Matrix(matrix) => serializer.collect_map([(self.name(), matrix)]),
             _ => serializer.serialize_str(self.name()),
         }
     }
@@ -206,6 +237,7 @@ enum Name {
     #[serde(alias = "recentre")]
     Recenter,
     Coral,
+    Matrix,
 }
 
 struct TransformVisitor;
@@ -228,6 +260,7 @@ impl<'de> Visitor<'de> for TransformVisitor {
             Name::Lda => Transform::Lda(Lda::default()),
             Name::Recenter => Transform::Recenter,
             Name::Coral => Transform::Coral,
+            Name::Matrix => return Err(E::custom("`matrix` needs a file, as in `{ matrix = \"lda.npy\" }`")),
         })
     }
 
@@ -236,6 +269,7 @@ impl<'de> Visitor<'de> for TransformVisitor {
             Some(Name::Wccn) => Transform::Wccn(table.next_value()?),
             Some(Name::Pca) => Transform::Pca(table.next_value()?),
             Some(Name::Lda) => table.next_value_seed(LdaVisitor)?,
+            Some(Name::Matrix) => Transform::Matrix(table.next_value()?),
             Some(_) => {
                 return Err(de::Error::custom("this transform has no settings: write its name alone, in quotes"));
             }

@@ -56,7 +56,7 @@ impl TrialQuality {
         sides
     }
 
-    /// One recording's measures, on scales along which their effect is about linear.
+    /// One recording's measures, on scales along which their effect is about linear. An unknown one is NaN.
     fn values_of(&self, measures: &Measures) -> Vec<f64> {
         let rescale = |measure: Measure, value: f64| match measure {
             Measure::Duration => value.max(0.01).ln(),
@@ -64,8 +64,8 @@ impl TrialQuality {
             Measure::Snr => value.min(CLEAN_SNR),
             Measure::Bandwidth | Measure::Variation | Measure::Fit => value,
         };
-        // A recipe can only name measures that its recordings have.
-        self.measures.iter().map(|&measure| rescale(measure, measures.get(measure).unwrap_or_default())).collect()
+        let value_of = |&measure: &Measure| measures.get(measure).map_or(f64::NAN, |value| rescale(measure, value));
+        self.measures.iter().map(value_of).collect()
     }
 }
 
@@ -80,7 +80,7 @@ pub struct TrialSides {
 }
 
 impl TrialSides {
-    /// Trials × [`TrialQuality::dim`].
+    /// Trials × [`TrialQuality::dim`]. A side that lacks a measure takes the other side's.
     pub fn quality_of(&self, trials: &[Trial]) -> Matrix<f64> {
         let mut values = Vec::with_capacity(trials.len() * self.quality.dim());
         for trial in trials {

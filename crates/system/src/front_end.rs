@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::content::{Analysis, Content};
-use crate::embedders::{Embedder, EmbedderSettings, IdentityEmbedder, Speech, embed};
+use crate::embedders::{Embedder, EmbedderDescription, EmbedderSettings, IdentityEmbedder, Speech, embed};
 use crate::embedding::{Embedding, Measures};
 use crate::recording::Recording;
 
@@ -120,7 +120,8 @@ impl FrontEnd {
     pub fn embed(&self, recording: &Recording) -> Result<Embedding> {
         let mut speech = if self.settings.input == Input::Embeddings {
             let vector = recording.vector(self.settings.input_dim)?;
-            OneRecording { frames: Matrix::from_vec(1, vector.len(), vector), measures: Measures::default() }
+            let measures = Measures { speech_seconds: recording.seconds, ..Measures::default() };
+            OneRecording { frames: Matrix::from_vec(1, vector.len(), vector), measures }
         } else {
             let Analysis { features, mut measures } = self.analyze(recording)?;
             let frames = features.finish(&self.settings.features);
@@ -131,8 +132,21 @@ impl FrontEnd {
         Ok(embeddings.remove(0))
     }
 
+    /// What the runner needs to build its embedder from the models that [`FrontEnd::save_models`] wrote.
+    #[doc(hidden)]
+    pub fn describe_embedder(&self) -> Result<EmbedderDescription> {
+        EmbedderSettings::describe(&*self.embedder)
+    }
+
+    /// Writes its embedder's trained models.
+    #[doc(hidden)]
+    pub fn save_models(&self, group: &Group) -> Result<()> {
+        EmbedderSettings::save(&*self.embedder, group)
+    }
+
     pub(crate) fn save(&self, group: &Group) -> Result<()> {
-        let embedder = EmbedderSettings::save(&*self.embedder, group)?;
+        self.save_models(group)?;
+        let embedder = self.describe_embedder()?.settings;
         Ok(group.write_json("settings", &StoredSettings { front_end: self.settings.clone(), embedder })?)
     }
 

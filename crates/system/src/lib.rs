@@ -19,6 +19,7 @@
 //!
 //! To try an idea of your own, implement [`Embedder`] or [`VectorBackend`]. The example `toy` does both.
 
+mod adaptation;
 mod backends;
 mod calibration;
 mod content;
@@ -36,9 +37,10 @@ mod system;
 mod training;
 mod trials;
 
+pub use adaptation::{Adaptation, AdaptationKind};
 pub use backends::{
-    Backend, BackendSettings, CosineSettings, EnrolledVectors, Fusion, GmmUbmSettings, Plda, Scorer, VectorBackend,
-    VectorModel,
+    Backend, BackendSettings, Choice, CosineSettings, EnrolledVectors, Fusion, GmmUbmSettings, Plda, ScoreFiles,
+    Scorer, VectorBackend, VectorModel,
 };
 pub use calibration::{Calibrator, TrialQuality, TrialSides};
 pub use embedders::{Embedder, IdentityEmbedder, IvectorEmbedder, Speech, SupervectorEmbedder};
@@ -46,7 +48,7 @@ pub use embedding::{Embedding, EmbeddingBlock, EmbeddingSource, Uncertainty};
 pub use front_end::{FrontEnd, FrontEndSettings};
 pub use limits::{Ranges, Warning, WarningKind};
 pub use measures::{Measure, Measures};
-pub use model::{Candidate, Member, Model, Speakers, Voiceprint};
+pub use model::{Candidate, Member, Model, Origin, Provenance, SpeakerFile, Speakers, Validation, Voiceprint};
 pub use recording::{Recording, Unusable, for_each_recording, for_each_recording_with};
 pub use scoring::Scoring;
 pub use sources::utterances_in;
@@ -59,7 +61,9 @@ pub use trials::{Enrolled, Enrollment, Trial, TrialBlock};
 pub mod internal {
     pub use crate::backends::ADAPTED_BYTES_PER_ROUND;
     pub use crate::content::{Analysis, Content};
-    pub use crate::embedders::{EmbedderKind, EmbedderOptions, EmbedderSettings, TrainedModel, TrainedModels, embed};
+    pub use crate::embedders::{
+        EmbedderDescription, EmbedderKind, EmbedderOptions, EmbedderSettings, TrainedModel, TrainedModels, embed,
+    };
     pub use crate::embedding::{load_vectors, save_vectors};
     pub use crate::fault::Fault;
     pub use crate::measures::{load_measures, save_measures};

@@ -3,7 +3,7 @@
 use ivlab_artifact::{Group, Result};
 use serde::{Deserialize, Serialize};
 
-/// What is known of a recording besides its speaker. Of an imported embedding, nothing is.
+/// What is known of a recording besides its speaker. Of an imported embedding, at most its duration is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Measures {

@@ -18,17 +18,44 @@ pub struct Recording {
     name: String,
     pub(crate) content: Content,
     warnings: Vec<String>,
+    /// The duration of the speech behind an imported embedding, if it is known.
+    pub(crate) seconds: Option<f64>,
 }
 
 impl Recording {
     /// Sound at any rate.
     pub fn from_audio(name: impl Into<String>, audio: Audio) -> Self {
-        Self { name: name.into(), warnings: audio.warnings.clone(), content: Content::Audio(audio) }
+        Self { name: name.into(), warnings: audio.warnings.clone(), content: Content::Audio(audio), seconds: None }
     }
 
     /// Frames as rows, or an embedding as one row.
     pub fn from_matrix(name: impl Into<String>, matrix: Matrix<f32>) -> Self {
-        Self { name: name.into(), content: Content::Matrix(matrix), warnings: Vec::new() }
+        Self { name: name.into(), content: Content::Matrix(matrix), warnings: Vec::new(), seconds: None }
+    }
+
+    /// The same embedding, with the seconds of speech that it was made from. Audio and features have their own.
+    pub fn with_seconds(self, seconds: Option<f64>) -> Self {
+        Self { seconds, ..self }
+    }
+
+    /// Its sound, if it is audio.
+    pub fn audio(&self) -> Option<&Audio> {
+        match &self.content {
+            Content::Audio(audio) => Some(audio),
+            Content::Matrix(_) => None,
+        }
+    }
+
+    /// Only these spans of its audio, joined. Each is a start and an end in seconds.
+    pub fn cut_to(self, spans: &[[f64; 2]]) -> Result<Self> {
+        let name = &self.name;
+        let audio = self.audio().with_context(|| format!("{name} is not audio, so it has no spans"))?;
+        let mut samples = Vec::new();
+        for &span in spans {
+            samples.extend(audio.segment(span).with_context(|| name.clone())?.samples);
+        }
+        let content = Content::Audio(Audio::new(samples, audio.rate));
+        Ok(Self { content, ..self })
     }
 
     /// Reads an audio file, a `.npy` or HTK file, or an archive with one entry. `input` is as in [`utterances_in`].
@@ -61,10 +88,7 @@ impl Recording {
 
     /// Its rate, if it is audio.
     pub fn sample_rate(&self) -> Option<u32> {
-        match &self.content {
-            Content::Audio(audio) => Some(audio.rate),
-            Content::Matrix(_) => None,
-        }
+        self.audio().map(|audio| audio.rate)
     }
 
     /// The voiced frames that `settings` give, with deltas and normalisation. `seed` decides the dither.
@@ -147,7 +171,12 @@ pub fn for_each_recording_with<T: Send>(
             let segment = whole.segment(&utterance.source).with_context(|| utterance.id.clone())?;
             let content = segment.unwrap_or_else(|| whole.clone());
             let warnings = std::mem::take(&mut warnings);
-            results.push(work(Recording { name: utterance.id.clone(), content, warnings })?);
+            results.push(work(Recording {
+                name: utterance.id.clone(),
+                content,
+                warnings,
+                seconds: utterance.seconds,
+            })?);
         }
         Ok(results)
     };

@@ -13,6 +13,7 @@ pub const TRIALS_PER_BLOCK: usize = 1 << 21;
 pub const COHORT_SCORES_PER_ROUND: usize = 1 << 21;
 
 /// Training recordings that stand for other speakers, and how scores are normalised against them.
+#[derive(Clone)]
 pub(crate) struct Cohort {
     pub normalization: Normalization,
     pub members: Vec<Embedding>,

@@ -36,12 +36,12 @@ impl SystemSettings {
 /// Everything from embeddings to uncalibrated scores.
 pub struct System {
     /// `None` for a back end that is not in the registry.
-    backend: Option<BackendSettings>,
-    scorer: Box<dyn Scorer>,
-    enrollment: Enrollment,
-    cohort: Option<Cohort>,
+    pub(crate) backend: Option<BackendSettings>,
+    pub(crate) scorer: Box<dyn Scorer>,
+    pub(crate) enrollment: Enrollment,
+    pub(crate) cohort: Option<Cohort>,
     /// `None` for an imported system, and for one of format 1.
-    limits: Option<TrainingLimits>,
+    pub(crate) limits: Option<TrainingLimits>,
 }
 
 /// The attribute `system` of a stored system.
@@ -74,13 +74,19 @@ impl System {
 
     /// A PLDA from elsewhere, which takes embeddings as they are.
     pub(crate) fn from_plda(model: ivlab_plda_two_cov::Model) -> Self {
-        let mut settings = ivlab_plda_two_cov::Settings::default();
-        settings.rescale = model.rescale();
-        let chain = Chain::identity(model.dim());
+        let settings = ivlab_plda_two_cov::Settings::default().with_rescale(model.rescale());
+        Self::of_two_cov(settings, Chain::identity(model.dim()), model)
+    }
+
+    pub(crate) fn of_two_cov(
+        settings: ivlab_plda_two_cov::Settings,
+        chain: Chain,
+        model: ivlab_plda_two_cov::Model,
+    ) -> Self {
         let model = Plda { model, uncertainty: settings.uncertainty };
         Self {
             backend: Some(BackendSettings::TwoCov(settings)),
-            scorer: Box::new(VectorScorer { chain, model }),
+            scorer: Box::new(VectorScorer::new(chain, model)),
             enrollment: Enrollment::Exact,
             cohort: None,
             limits: None,
@@ -90,6 +96,12 @@ impl System {
     /// The trained back end.
     pub fn scorer(&self) -> &dyn Scorer {
         &*self.scorer
+    }
+
+    /// The same system, which from now on takes these recordings for the usual ones.
+    pub fn with_limits_of(self, recordings: &TrainingData<'_>) -> Result<Self> {
+        let limits = TrainingLimits::new(recordings, self.scorer.transforms().is_some())?;
+        Ok(Self { limits: Some(limits), ..self })
     }
 
     pub(crate) fn limits(&self) -> Option<&TrainingLimits> {
@@ -137,12 +149,18 @@ impl System {
     }
 }
 
-/// A seeded choice of at most `size` training recordings. They are of real voices, under any simulated condition.
+/// A seeded choice of at most `size` recordings. Those from training are of real voices, under any simulated condition.
 fn draw_cohort(data: &TrainingData<'_>, size: usize) -> Result<Vec<Embedding>> {
-    let real_voices = data.usable().filter(|recording| recording.perturbation.new_voice().is_none());
-    let mut rows: Vec<u32> = real_voices.map(|recording| recording.row).collect();
-    ensure!(rows.len() >= 2, "score normalisation needs at least two training recordings");
+    let mut rows: Vec<u32> = match data.cohort {
+        Some(source) => (0..source.rows()).filter(|&row| source.contains(row)).collect(),
+        None => {
+            let real_voices = data.usable().filter(|recording| recording.perturbation.new_voice().is_none());
+            real_voices.map(|recording| recording.row).collect()
+        }
+    };
+    ensure!(rows.len() >= 2, "score normalisation needs a cohort of at least two recordings");
     rows.shuffle(&mut random::stream(data.seed, "cohort"));
     rows.truncate(size);
-    rows.into_iter().map(|row| Ok(data.recordings.embedding(row)?.into_owned())).collect()
+    let source = data.cohort.unwrap_or(data.recordings);
+    rows.into_iter().map(|row| Ok(source.embedding(row)?.into_owned())).collect()
 }

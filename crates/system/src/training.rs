@@ -42,6 +42,8 @@ pub struct TrainingData<'a> {
     pub dim: usize,
     /// Unlabelled recordings from the domain of the tests, for the transforms that adapt to it.
     pub adaptation: Option<&'a dyn EmbeddingSource>,
+    /// The recordings from which the cohort of a score normalisation is drawn, in place of the training recordings.
+    pub cohort: Option<&'a dyn EmbeddingSource>,
     /// The UBM, for a back end that scores frames.
     pub ubm: Option<&'a Ubm>,
     /// Decides every random choice.
@@ -51,7 +53,7 @@ pub struct TrainingData<'a> {
 impl<'a> TrainingData<'a> {
     /// Labelled embeddings of `dim` values.
     pub fn new(recordings: &'a dyn EmbeddingSource, labeled: &'a [LabeledRecording], dim: usize, seed: u64) -> Self {
-        Self { recordings, labeled, dim, adaptation: None, ubm: None, seed }
+        Self { recordings, labeled, dim, adaptation: None, cohort: None, ubm: None, seed }
     }
 
     /// The labelled recordings that have an embedding.

@@ -8,7 +8,7 @@ use clap::Args;
 use ivlab_corpus::archive::ArchiveWriter;
 use ivlab_corpus::{TrialList, Utterance, lists};
 use ivlab_outputs::InputFiles;
-use ivlab_system::{Model, Recording, Unusable};
+use ivlab_system::{Model, Recording, Speakers, Unusable, Voiceprint};
 use serde_json::json;
 
 use super::inputs::{Inputs, ModelOptions, process};
@@ -91,7 +91,7 @@ fn print_kaldi_vector(out: Out<'_>, key: &str, vector: &[f32]) -> Result<()> {
   ivlab score --model model.h5 --trials trials --data corpus/test > scores.txt
   ivlab score --model plda.h5 --trials trials xvectors.ark
 
-Both ids of a trial are recordings. It prints `ENROLL TEST SCORE` in the list's order.")]
+Both ids of a trial are recordings, unless --speakers gives the enrolled ones. It prints `ENROLL TEST SCORE` in the list's order.")]
 pub(crate) struct Score {
     #[command(flatten)]
     options: ModelOptions,
@@ -100,13 +100,19 @@ pub(crate) struct Score {
     /// The trials, with or without labels
     #[arg(long, value_name = "FILE")]
     trials: PathBuf,
+    /// A speaker file from `ivlab enroll`, whose speakers the first id of each trial names
+    #[arg(long, value_name = "FILE")]
+    speakers: Option<PathBuf>,
 }
 
 impl Score {
     pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
         let model = Model::open(&self.options.model)?;
         let trials = TrialList::read(&self.trials)?;
-        let needed = Needed::select(&self.inputs.list(model.input())?.utterances, &trials)?;
+        let gallery = self.speakers.as_ref().map(|path| Speakers::open(path, &model)).transpose()?;
+        let enrolled = gallery.as_ref().map(|gallery| enrolled_speakers(gallery, &trials)).transpose()?;
+        let enroll_ids = if enrolled.is_some() { &[] } else { &trials.enroll_ids[..] };
+        let mut needed = Needed::select(&self.inputs.list(model.input())?.utterances, enroll_ids, &trials)?;
         let mut voiceprints = Vec::with_capacity(needed.utterances.len());
         // Each utterance's place in `voiceprints`. One that is buried in noise has none, and must not stop the list.
         let mut places = Vec::new();
@@ -122,8 +128,14 @@ impl Score {
             Ok(())
         })?;
 
-        // Each recording is enrolled as a speaker of its own.
-        let speakers: Vec<_> = voiceprints.chunks(1).collect();
+        // Each recording is a speaker of its own, and those of a speaker file follow.
+        let mut speakers: Vec<_> = voiceprints.chunks(1).collect();
+        for (name, recordings) in trials.enroll_ids.iter().zip(enrolled.into_iter().flatten()) {
+            tally.add_speaker(&model, name, recordings)?;
+            needed.enrolled.push(places.len() as u32);
+            places.push(Some(speakers.len() as u32));
+            speakers.push(recordings);
+        }
         let sides = |&[enroll, test]: &[u32; 2]| [needed.enrolled[enroll as usize], needed.tested[test as usize]];
         let with_speech = |[enroll, test]: [u32; 2]| Some([places[enroll as usize]?, places[test as usize]?]);
         let pairs: Vec<_> = trials.pairs.iter().map(sides).filter_map(with_speech).collect();
@@ -137,6 +149,17 @@ impl Score {
     }
 }
 
+/// The recordings of each of the list's enrolment ids.
+fn enrolled_speakers<'a>(gallery: &'a Speakers<'_>, trials: &TrialList) -> Result<Vec<&'a [Voiceprint]>> {
+    let ids = &trials.enroll_ids;
+    let unknown = ids.iter().filter(|id| gallery.get(id).is_none());
+    let what = format!("first ids of {} are not in the speaker file", trials.path.display());
+    if let Some(error) = ivlab_corpus::Error::counting(unknown, ids.len(), &what, ivlab_corpus::Error::example) {
+        return Err(error.help("`ivlab speakers list` shows who is enrolled").into());
+    }
+    Ok(ids.iter().filter_map(|id| gallery.get(id)).collect())
+}
+
 /// The utterances that a trial list names.
 struct Needed {
     utterances: Vec<Utterance>,
@@ -147,7 +170,7 @@ struct Needed {
 }
 
 impl Needed {
-    fn select(listed: &[Utterance], trials: &TrialList) -> Result<Self> {
+    fn select(listed: &[Utterance], enroll_ids: &[String], trials: &TrialList) -> Result<Self> {
         let known: Vec<&str> = listed.iter().map(|utterance| utterance.id.as_str()).collect();
         let mut unknown = BTreeSet::new();
         let mut rows_of = |ids: &[String]| {
@@ -160,7 +183,7 @@ impl Needed {
             }
             rows
         };
-        let enrolled_rows = rows_of(&trials.enroll_ids);
+        let enrolled_rows = rows_of(enroll_ids);
         let tested_rows = rows_of(&trials.test_ids);
         ensure!(
             unknown.is_empty(),

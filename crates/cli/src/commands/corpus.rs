@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use ivlab_corpus::archive::KaldiPlda;
-use ivlab_corpus::{fetch, import};
+use ivlab_corpus::{Input, fetch, import};
 use ivlab_outputs::InputFiles;
 use ivlab_system::Model;
 
@@ -14,7 +14,8 @@ use crate::progress::{Progress, warn};
 
 fn print_summary(out: Out<'_>, summary: &import::Summary, folder: &Path) -> Result<()> {
     writeln!(out, "{}", summary.to_string().trim_end())?;
-    writeln!(out, "Next: ivlab eval robust --data {}", folder.display())?;
+    let recipe = if summary.input == Input::Embeddings { "embeddings" } else { "robust" };
+    writeln!(out, "Next: ivlab eval {recipe} --data {}", folder.display())?;
     Ok(())
 }
 
@@ -84,6 +85,8 @@ fn fetch_with_progress(manifest: &fetch::Manifest, options: &fetch::Options) -> 
 #[command(after_help = "Examples:
   ivlab import recordings/ --out corpus         SPEAKER/FILE, or SPEAKER/SESSION/FILE as in VoxCeleb
   ivlab import list.csv --out corpus            columns path and speaker, and perhaps session, gender, split
+  ivlab import vectors/ --out corpus            the same with .npy files of embeddings, in a tree or a list
+  ivlab import vectors.csv --out corpus         columns speaker and e0, e1 and so on
   ivlab import --kaldi-plda exp/plda --out model.h5")]
 pub(crate) struct Import {
     /// A folder of speakers' folders, or a CSV or TSV list

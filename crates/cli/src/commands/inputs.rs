@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use ivlab_audio::{Channel, Decoder, ReadOptions};
 use ivlab_corpus::{DataFolder, Input, Source, Utterance};
-use ivlab_system::{Model, Recording, Unusable, Voiceprint, for_each_recording_with, utterances_in};
+use ivlab_system::{Model, Recording, Unusable, for_each_recording_with, utterances_in};
 
 use crate::progress::{Progress, warn};
 
@@ -32,7 +32,7 @@ pub(super) struct ReadingArguments {
 }
 
 impl ReadingArguments {
-    fn options(&self) -> ReadOptions {
+    pub(super) fn options(&self) -> ReadOptions {
         self.or(ReadOptions::default())
     }
 
@@ -43,10 +43,8 @@ impl ReadingArguments {
 }
 
 impl ModelOptions {
-    pub(super) fn encode_file(&self, model: &Model, path: &Path) -> Result<Voiceprint> {
-        let recording = Recording::from_file_with(path, model.input(), self.reading.options())?;
-        AudioWarnings::new(model.sample_rate()).check(&recording);
-        model.encode(&recording)
+    pub(super) fn reading(&self) -> ReadOptions {
+        self.reading.options()
     }
 
     pub(super) fn audio(&self, model: &Model) -> AudioOptions {
@@ -62,25 +60,27 @@ pub(super) struct AudioOptions {
     pub sample_rate: Option<u32>,
 }
 
-/// Passes on what was odd about each file, and says once for each rate that audio is resampled.
-struct AudioWarnings {
+/// Tells what was odd about each file, and says once for each rate that audio is resampled.
+pub(super) struct AudioWarnings {
     wanted: Option<u32>,
     seen: Mutex<HashSet<u32>>,
 }
 
 impl AudioWarnings {
-    fn new(wanted: Option<u32>) -> Self {
+    pub(super) fn new(wanted: Option<u32>) -> Self {
         Self { wanted, seen: Mutex::default() }
     }
 
-    fn check(&self, recording: &Recording) {
-        for warning in recording.warnings() {
-            warn(&format!("{}: {warning}", recording.name()));
-        }
-        let Some(rate) = recording.sample_rate() else { return };
-        let Some(wanted) = self.wanted else { return };
+    pub(super) fn about(&self, recording: &Recording) -> Vec<String> {
+        let of_file = recording.warnings().iter().map(|warning| format!("{}: {warning}", recording.name()));
+        of_file.chain(self.about_rate(recording)).collect()
+    }
+
+    fn about_rate(&self, recording: &Recording) -> Option<String> {
+        let rate = recording.sample_rate()?;
+        let wanted = self.wanted?;
         if rate == wanted || !self.seen.lock().is_ok_and(|mut seen| seen.insert(rate)) {
-            return;
+            return None;
         }
         let mut message =
             format!("{} has a sample rate of {rate} Hz, and is resampled to {wanted} Hz", recording.name());
@@ -91,13 +91,13 @@ impl AudioWarnings {
                 rate / 2
             );
         }
-        warn(&message);
+        Some(message)
     }
 }
 
 #[derive(Args)]
 pub(super) struct Inputs {
-    /// Audio files, or archives (.ark, .scp, .npz) of features or embeddings
+    /// Audio files, folders of them, or archives (.ark, .scp, .npz) of features or embeddings
     #[arg(value_name = "FILE", required_unless_present = "data", conflicts_with = "data")]
     files: Vec<PathBuf>,
     /// A Kaldi data folder, such as a corpus's test/
@@ -132,22 +132,7 @@ impl Inputs {
     }
 
     fn list_folder(&self, data: &Path, input: Input) -> Result<Listed> {
-        // Not `data/..` where the folder has a name, as that would follow a link out of the corpus.
-        let absolute = std::path::absolute(data)?;
-        let above = match absolute.parent() {
-            Some(parent) if absolute.file_name().is_some() => parent.to_owned(),
-            _ => data.join(".."),
-        };
-        let folder = DataFolder::read(data, self.root.clone().unwrap_or(above), input)?;
-        let has_commands = folder.utterances.iter().any(|utterance| matches!(utterance.source, Source::Command { .. }));
-        ensure!(
-            self.allow_commands || !has_commands,
-            "{} holds shell commands\n  help: if you trust them, add `--allow-commands`",
-            data.join("wav.scp").display()
-        );
-        if input != Input::Embeddings && data.join("vad.scp").exists() {
-            warn(&format!("{} is ignored, because only `ivlab eval` can use it", data.join("vad.scp").display()));
-        }
+        let (folder, _) = read_folder(data, self.root.as_deref(), input, self.allow_commands)?;
         Ok(Listed {
             lists: folder.tables(),
             utterances: folder.utterances,
@@ -155,6 +140,10 @@ impl Inputs {
             is_data_folder: true,
             file_ids: HashSet::new(),
         })
+    }
+
+    pub(super) fn names_one_file(&self) -> bool {
+        matches!(&self.files[..], [only] if !only.is_dir())
     }
 
     /// Drops each file that is named a second time.
@@ -171,11 +160,24 @@ impl Inputs {
 
     /// An audio file's id is its name without the extension, or its whole path if that would not tell the files apart.
     fn list_files(&self, input: Input) -> Result<Listed> {
-        let stems: HashSet<_> = self.files.iter().map(|path| path.file_stem()).collect();
-        let stems_differ = stems.len() == self.files.len();
+        let mut files = Vec::new();
+        for path in &self.files {
+            if !path.is_dir() {
+                files.push(path.clone());
+                continue;
+            }
+            let shown = path.display();
+            ensure!(
+                !path.join("utt2spk").exists() && !path.join("wav.scp").exists(),
+                "{shown} is a data folder\n  help: write `--data {shown}`"
+            );
+            files.extend(ivlab_runner::audio_files_in(path)?);
+        }
+        let stems: HashSet<_> = files.iter().map(|path| path.file_stem()).collect();
+        let stems_differ = stems.len() == files.len();
         let mut utterances = Vec::new();
         let mut file_ids = HashSet::new();
-        for path in &self.files {
+        for path in &files {
             let id = path.file_stem().filter(|_| stems_differ).unwrap_or(path.as_os_str()).to_string_lossy();
             let found = utterances_in(path, &id, input)?;
             if matches!(&found[..], [only] if only.id == id) {
@@ -187,8 +189,34 @@ impl Inputs {
         if let Some(repeated) = utterances.iter().find(|utterance| !ids.insert(&utterance.id)) {
             bail!("two recordings have the id `{}`\n  help: give each once", repeated.id);
         }
-        Ok(Listed { utterances, labeled: false, lists: self.files.clone(), is_data_folder: false, file_ids })
+        Ok(Listed { utterances, labeled: false, lists: files, is_data_folder: false, file_ids })
     }
+}
+
+/// A data folder, and the warnings about its tables. Relative paths start from `root`, or else from the folder above it.
+pub(super) fn read_folder(
+    data: &Path,
+    root: Option<&Path>,
+    input: Input,
+    allow_commands: bool,
+) -> Result<(DataFolder, Vec<String>)> {
+    // Not `data/..` where the folder has a name, as that would follow a link out of the corpus.
+    let absolute = std::path::absolute(data)?;
+    let above = match absolute.parent() {
+        Some(parent) if absolute.file_name().is_some() => parent.to_owned(),
+        _ => data.join(".."),
+    };
+    let (folder, warnings) = DataFolder::read_with_warnings(data, root.unwrap_or(&above), input)?;
+    let has_commands = folder.utterances.iter().any(|utterance| matches!(utterance.source, Source::Command { .. }));
+    ensure!(
+        allow_commands || !has_commands,
+        "{} holds shell commands\n  help: if you trust them, add `--allow-commands`",
+        data.join("wav.scp").display()
+    );
+    if input != Input::Embeddings && data.join("vad.scp").exists() {
+        warn(&format!("{} is ignored, because only `ivlab eval` can use it", data.join("vad.scp").display()));
+    }
+    Ok((folder, warnings))
 }
 
 impl Listed {
@@ -265,7 +293,7 @@ pub(super) fn process<T: Send>(
     progress.start(TITLE, TITLE);
     let warnings = AudioWarnings::new(audio.sample_rate);
     let checked_work = |recording: Recording| {
-        warnings.check(&recording);
+        warnings.about(&recording).iter().for_each(|warning| warn(warning));
         work(&recording)
     };
     let mut done = 0;

@@ -1,15 +1,14 @@
 //! `metrics`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use clap::Args;
-use indexmap::IndexSet;
-use ivlab_corpus::TrialList;
-use ivlab_corpus::lists::{self, StatedColumns};
+use ivlab_corpus::{TrialList, lists};
 use ivlab_eval::results::{BASE, Results};
 use ivlab_eval::{Evaluator, OperatingPoint, Settings};
 
+use super::score_files::{ScoreFiles, stem};
 use super::{Out, print_json};
 use crate::progress::warn;
 
@@ -39,23 +38,10 @@ Columns:
 
 /// Measure and compare score files from any toolkit
 #[derive(Args)]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = AFTER_HELP, mut_arg("scores", |scores| scores.required(true)))]
 pub(crate) struct Metrics {
-    /// Files of `ENROLL TEST SCORE` lines, or of another layout; any list may be gzipped
-    #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
-    scores: Vec<PathBuf>,
-    /// The labelled trial list; it may be the score file, if that has the labels too
-    #[arg(long, value_name = "FILE")]
-    trials: PathBuf,
-    /// State the layout of the score files, the trial list or both, such as enroll=1,test=2,score=3; see below
-    #[arg(long, value_name = "ROLE=COLUMN,...")]
-    columns: Vec<StatedColumns>,
-    /// Negate every score, for distances, where lower means more alike
-    #[arg(long)]
-    negate: bool,
-    /// Each id's speaker, for confidence intervals
-    #[arg(long, value_name = "FILE")]
-    utt2spk: Option<PathBuf>,
+    #[command(flatten)]
+    files: ScoreFiles,
     /// sre08, sre10, sre16, voxsrc, voxceleb, a prior, or P,C_MISS,C_FA; may be repeated [default: 0.01 and 0.001]
     #[arg(long, value_name = "POINT")]
     operating_point: Vec<OperatingPoint>,
@@ -81,9 +67,9 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
-        let trials = TrialList::read_with(&self.trials, &self.trial_columns()?)?;
+        let trials = self.files.read_trials(&self.partition_by)?;
         if let Some(folder) = &self.out {
-            let inputs = self.scores.iter().chain([&self.trials]).chain(&self.utt2spk).chain(&self.partitions);
+            let inputs = self.files.paths().chain(&self.partitions);
             ivlab_report::check_folder(folder, &ivlab_outputs::InputFiles::new(inputs.map(PathBuf::as_path)))?;
         }
         let results = self.measure(&trials)?;
@@ -105,67 +91,27 @@ impl Metrics {
         let evaluator = self.evaluator(trials)?;
         let mut results = Results::default();
         let mut first_measurement = None;
-        for (file, name) in self.names()?.into_iter().enumerate() {
-            let path = &self.scores[file];
-            let mut scores = lists::read_scores_with(path, trials, &self.score_columns(file)?)?;
-            if self.negate {
-                scores.values.iter_mut().for_each(|score| *score = -*score);
-            }
+        for (file, name) in self.files.names()?.into_iter().enumerate() {
+            let path = &self.files.scores[file];
+            let mut scores = self.files.read_scores(path, file, trials)?;
             let measurement = evaluator.measure(&scores.values)?;
             if measurement.is_inverted() {
-                scores.warnings.push(self.inverted_warning(path));
+                scores.warnings.push(self.files.inverted_warning(path));
             }
             for warning in scores.warnings {
                 warn(&warning);
                 results.warnings.push(warning);
             }
             let mut result = measurement.result(BASE, &name);
-            result.trials = stem(&self.trials);
+            result.trials = stem(&trials.path);
             match &first_measurement {
                 Some(first) => result.difference = measurement.difference_from(first),
                 None => first_measurement = Some(measurement),
             }
             results.systems.push(result);
         }
-        results.title = format!("Scores on {}", stem(&self.trials));
+        results.title = format!("Scores on {}", stem(&trials.path));
         Ok(results)
-    }
-
-    fn inverted_warning(&self, path: &Path) -> String {
-        let remedy = if self.negate {
-            "these scores are not distances, so leave out `--negate`"
-        } else {
-            "if they are distances, where lower means more alike, negate them with `--negate`; otherwise check that the \
-             labels are the right way round"
-        };
-        let what = "targets score lower than non-targets, so these figures mean little";
-        ivlab_corpus::Error::new(what).in_file(path).help(remedy).to_string()
-    }
-
-    fn trial_columns(&self) -> Result<StatedColumns> {
-        let mut stated = self.columns.iter().filter(|columns| columns.describes_trials());
-        let columns = stated.next().cloned().unwrap_or_default();
-        ensure!(
-            stated.next().is_none(),
-            "more than one --columns describes the trial list\n  \
-             help: give `label=` in one of them, and `score=` in each of the others"
-        );
-        Ok(columns.with_partitions(&self.partition_by)?)
-    }
-
-    fn score_columns(&self, file: usize) -> Result<StatedColumns> {
-        let stated: Vec<_> = self.columns.iter().filter(|columns| columns.describes_scores()).collect();
-        match stated[..] {
-            [] => Ok(StatedColumns::default()),
-            [for_all] => Ok(for_all.clone()),
-            _ if stated.len() == self.scores.len() => Ok(stated[file].clone()),
-            _ => bail!(
-                "--columns describes {} score files, and --scores names {}\n  \
-                 help: give it once for all score files, or once for each, in their order",
-                stated.len(),
-                self.scores.len()
-            ),
-        }
     }
 
     fn evaluator(&self, trials: &TrialList) -> Result<Evaluator> {
@@ -175,7 +121,7 @@ impl Metrics {
             settings.operating_points.clone_from(&self.operating_point);
         }
         let mut evaluator = Evaluator::new(trials.labels_for_metrics()?.to_vec(), &settings)?;
-        if let Some(path) = &self.utt2spk {
+        if let Some(path) = &self.files.utt2spk {
             evaluator = evaluator.with_speakers(trials.speakers(path)?);
         }
         let tables = self.partitions.iter().map(|path| lists::read_partitions(path, trials));
@@ -185,23 +131,4 @@ impl Metrics {
         }
         Ok(evaluator)
     }
-
-    /// The shortest names that tell the files apart.
-    fn names(&self) -> Result<IndexSet<String>> {
-        let stems: IndexSet<String> = self.scores.iter().map(|path| stem(path)).collect();
-        let names = if stems.len() == self.scores.len() {
-            stems
-        } else {
-            self.scores.iter().map(|path| path.display().to_string()).collect()
-        };
-        ensure!(names.len() == self.scores.len(), "a score file is named twice\n  help: name each once");
-        Ok(names)
-    }
-}
-
-/// A file's name without its extension, and without `.gz`.
-fn stem(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.strip_suffix(".gz").unwrap_or(&name);
-    Path::new(name).file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -2,14 +2,18 @@
 
 pub(crate) mod apply;
 pub(crate) mod cache;
+pub(crate) mod calibrate;
 pub(crate) mod corpus;
 pub(crate) mod experiment;
 pub(crate) mod export;
+pub(crate) mod identify;
 pub(crate) mod info;
 mod inputs;
 pub(crate) mod metrics;
 mod reliability;
+mod score_files;
 pub(crate) mod speakers;
+pub(crate) mod verify;
 
 use std::io::Write;
 
@@ -37,6 +41,13 @@ fn print_table<const COLUMNS: usize>(out: Out<'_>, rows: impl IntoIterator<Item 
         writeln!(out, "{}", cells.join("  ").trim_end())?;
     }
     Ok(())
+}
+
+fn probability(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|&prior| prior > 0.0 && prior < 1.0)
+        .ok_or_else(|| "give a number between 0 and 1, such as 0.01".into())
 }
 
 fn size(bytes: u64) -> String {

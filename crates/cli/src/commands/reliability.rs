@@ -1,6 +1,6 @@
 //! Telling the user that an input lies outside what the model has seen.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use anyhow::Result;
@@ -98,13 +98,27 @@ impl Tally {
     pub(super) fn add(&mut self, model: &Model, id: &str, voiceprint: Option<&Voiceprint>) -> Result<()> {
         let reasons = match voiceprint {
             Some(voiceprint) => model.warnings(voiceprint)?.iter().map(|warning| warning.kind().describe()).collect(),
-            None => vec!["no speech above the noise, so its trials have the score 0"],
+            None => BTreeSet::from(["no speech above the noise, so its trials have the score 0"]),
         };
+        self.push(id, reasons);
+        Ok(())
+    }
+
+    /// Adds an enrolled speaker, who counts as one recording.
+    pub(super) fn add_speaker(&mut self, model: &Model, name: &str, recordings: &[Voiceprint]) -> Result<()> {
+        let mut warnings = Vec::from_iter(model.enrollment_warning(recordings));
+        for voiceprint in recordings {
+            warnings.extend(model.warnings(voiceprint)?);
+        }
+        self.push(name, warnings.iter().map(|warning| warning.kind().describe()).collect());
+        Ok(())
+    }
+
+    fn push(&mut self, id: &str, reasons: BTreeSet<&'static str>) {
         self.is_outside.push(!reasons.is_empty());
         for reason in reasons {
             self.ids_by_reason.entry(reason).or_default().push(id.to_owned());
         }
-        Ok(())
     }
 
     /// Counts the trials, which are pairs of places among the recordings, that have such a side.

@@ -1,134 +1,18 @@
-//! `verify`, `enroll` and `identify`
+//! `enroll` and `speakers`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
 use ivlab_outputs::InputFiles;
-use ivlab_system::{Model, Recording, Speakers, Voiceprint};
+use ivlab_system::{Model, Recording, SpeakerFile, Speakers, Voiceprint};
 use serde_json::json;
 
 use super::inputs::{Inputs, ModelOptions, process};
 use super::reliability::Reliability;
 use super::{Out, print_json, print_table};
 use crate::progress::warn;
-
-fn probability(text: &str) -> Result<f64, String> {
-    text.parse()
-        .ok()
-        .filter(|&prior| prior > 0.0 && prior < 1.0)
-        .ok_or_else(|| "give a number between 0 and 1, such as 0.01".into())
-}
-
-/// Compare two recordings, or a recording with an enrolled speaker
-#[derive(Args)]
-#[command(after_help = "Examples:
-  ivlab verify --model model.h5 known.wav questioned.wav
-  ivlab verify --model model.h5 --prior 0.01 --json known-1.wav known-2.wav questioned.wav
-  ivlab verify --model model.h5 --speakers team.h5 --speaker s01 questioned.wav
-
-`llr` is the natural log of p(recordings | same speaker) / p(recordings | different speakers).
-The exit status is 0 whatever the decision.")]
-pub(crate) struct Verify {
-    #[command(flatten)]
-    options: ModelOptions,
-    /// The enrolment recordings, then the test recording
-    #[arg(value_name = "AUDIO", required = true)]
-    files: Vec<PathBuf>,
-    /// A speaker file from `ivlab enroll`, in place of enrolment recordings
-    #[arg(long, value_name = "FILE", requires = "speaker")]
-    speakers: Option<PathBuf>,
-    /// The speaker in that file
-    #[arg(long, value_name = "NAME", requires = "speakers")]
-    speaker: Option<String>,
-    /// The probability of the same speaker before the recordings are heard
-    #[arg(long, default_value_t = 0.5, value_parser = probability)]
-    prior: f64,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl Verify {
-    pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
-        let usage = "verify needs enrolment recordings or an enrolled speaker, and then one test recording\n  \
-                     help: give two files, or `--speakers FILE --speaker NAME` and one";
-        let (test, known) = self.files.split_last().context(usage)?;
-        ensure!(known.is_empty() == self.speaker.is_some(), usage);
-        let model = Model::open(&self.options.model)?;
-        let mut reliability = Reliability::new(&model);
-        let enrollment = self.enrollment(&model, known, &mut reliability)?;
-        let test_name = test.display();
-        let test = self.options.encode_file(&model, test)?;
-        reliability.check_recording(test_name, &test)?;
-
-        let llr = model.verify(&enrollment, &test)?;
-        let prior = self.prior;
-        let threshold = ((1.0 - prior) / prior).ln();
-        let decision = if llr > threshold { "same" } else { "different" };
-        if self.json {
-            let answer = json!({
-                "llr": llr,
-                "log10_lr": llr / std::f64::consts::LN_10,
-                "calibrated": model.is_calibrated(),
-                "prior": prior,
-                "threshold": threshold,
-                "decision": decision,
-                "system": model.name(),
-                "enrollment_recordings": enrollment.len(),
-                "test_speech_seconds": test.speech_seconds(),
-                "reliable": reliability.is_reliable(),
-                "warnings": reliability.warnings(),
-                "enrollment_measures": enrollment.iter().map(Voiceprint::measures).collect::<Vec<_>>(),
-                "test_measures": test.measures(),
-            });
-            return print_json(out, &answer);
-        }
-        writeln!(out, "llr {llr:.4}")?;
-        writeln!(out, "decision: {decision} speaker, at a prior of {prior} (threshold {threshold:.2})")?;
-        reliability.print_verdict(out)
-    }
-
-    /// The recordings of the enrolled speaker, or else the `known` files.
-    fn enrollment(
-        &self,
-        model: &Model,
-        known: &[PathBuf],
-        reliability: &mut Reliability<'_>,
-    ) -> Result<Vec<Voiceprint>> {
-        let Some((path, name)) = self.speakers.as_ref().zip(self.speaker.as_ref()) else {
-            return self.encode_known(model, known, reliability);
-        };
-        let speakers = Speakers::open(path, model)?;
-        let Some(voiceprints) = speakers.get(name) else {
-            let some_names: Vec<&str> = speakers.names().take(10).collect();
-            bail!("{} has no speaker `{name}`\n  help: its speakers include {}", path.display(), some_names.join(", "))
-        };
-        reliability.check_speaker(name, voiceprints)?;
-        Ok(voiceprints.to_vec())
-    }
-
-    fn encode_known(
-        &self,
-        model: &Model,
-        known: &[PathBuf],
-        reliability: &mut Reliability<'_>,
-    ) -> Result<Vec<Voiceprint>> {
-        let mut voiceprints: Vec<Voiceprint> = Vec::new();
-        for path in known {
-            let voiceprint = self.options.encode_file(model, path)?;
-            if voiceprints.iter().any(|earlier| earlier.is_same_recording(&voiceprint)) {
-                warn(&format!("{} repeats an earlier enrolment recording, and counts once", path.display()));
-                continue;
-            }
-            reliability.check_recording(path.display(), &voiceprint)?;
-            voiceprints.push(voiceprint);
-        }
-        reliability.check_count("the enrolment", &voiceprints);
-        Ok(voiceprints)
-    }
-}
 
 /// Add recordings of speakers to a speaker file
 #[derive(Args)]
@@ -197,69 +81,82 @@ impl Enroll {
     }
 }
 
-/// Rank the enrolled speakers, and "nobody", for a recording
+/// List, rename or remove the speakers of a speaker file
 #[derive(Args)]
-#[command(after_help = "Example:\n  ivlab identify --model model.h5 --speakers team.h5 questioned.wav")]
-pub(crate) struct Identify {
-    #[command(flatten)]
-    options: ModelOptions,
-    /// The test recording
-    #[arg(value_name = "AUDIO")]
-    file: PathBuf,
+#[command(after_help = "Examples:
+  ivlab speakers list --speakers team.h5
+  ivlab speakers rename --speakers team.h5 s01 s01-left
+  ivlab speakers remove --speakers team.h5 s02 s03")]
+pub(crate) struct SpeakersCommand {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Args)]
+struct FileOption {
     /// A speaker file from `ivlab enroll`
     #[arg(long, value_name = "FILE")]
     speakers: PathBuf,
-    /// The probability that it is anyone enrolled, before the recording is heard
-    #[arg(long, default_value_t = 0.5, value_parser = probability)]
-    prior: f64,
-    /// How many speakers to list
-    #[arg(long, value_name = "N", default_value_t = 5)]
-    top: usize,
-    /// Print JSON, in which nobody is `null`
-    #[arg(long)]
-    json: bool,
 }
 
-impl Identify {
+#[derive(Subcommand)]
+enum Action {
+    /// List the speakers, with their numbers of recordings and their seconds of speech
+    List {
+        #[command(flatten)]
+        file: FileOption,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Give a speaker another name
+    Rename {
+        #[command(flatten)]
+        file: FileOption,
+        /// The present name
+        name: String,
+        /// A name that no other speaker has
+        new_name: String,
+    },
+    /// Erase speakers and all their recordings
+    Remove {
+        #[command(flatten)]
+        file: FileOption,
+        /// If one is unknown, none is removed
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
+}
+
+impl SpeakersCommand {
     pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
-        let model = Model::open(&self.options.model)?;
-        let speakers = Speakers::open(&self.speakers, &model)?;
-        let test = self.options.encode_file(&model, &self.file)?;
-        let mut ranking = speakers.identify(&test, self.prior)?;
-        let best = ranking[0].speaker;
-        // "Nobody" is listed wherever it ranks.
-        let mut listed = 0;
-        ranking.retain(|candidate| {
-            listed += usize::from(candidate.speaker.is_some());
-            candidate.speaker.is_none() || listed <= self.top
-        });
-        let mut reliability = Reliability::new(&model);
-        reliability.check_recording(self.file.display(), &test)?;
-        // A poor enrolment may also be the reason why "nobody" comes first.
-        if let Some(name) = ranking.iter().find_map(|candidate| candidate.speaker) {
-            reliability.check_speaker(name, speakers.get(name).unwrap_or_default())?;
+        match self.action {
+            Action::List { file, json } => list(&SpeakerFile::open(&file.speakers)?, json, out),
+            Action::Rename { file, name, new_name } => {
+                SpeakerFile::update(&file.speakers, |speakers| speakers.rename(&name, &new_name))?;
+                Ok(writeln!(out, "`{name}` is now `{new_name}`.")?)
+            }
+            Action::Remove { file, names } => {
+                let names = BTreeSet::from_iter(names);
+                let remove = |speakers: &mut SpeakerFile| names.iter().map(|name| speakers.remove(name)).sum();
+                let recordings: usize = SpeakerFile::update(&file.speakers, remove)?;
+                Ok(writeln!(out, "Speakers erased: {}. Their recordings: {recordings}.", names.len())?)
+            }
         }
-        if self.json {
-            let answer = json!({
-                "speaker": best,
-                "calibrated": model.is_calibrated(),
-                "prior": self.prior,
-                "ranking": ranking,
-                "reliable": reliability.is_reliable(),
-                "warnings": reliability.warnings(),
-                "test_measures": test.measures(),
-            });
-            return print_json(out, &answer);
-        }
-        let rows = ranking.iter().map(|candidate| {
-            [
-                candidate.speaker.unwrap_or("(nobody)").to_owned(),
-                format!("{:.4}", candidate.llr),
-                format!("{:.4}", candidate.probability),
-            ]
-        });
-        print_table(out, std::iter::once(["speaker", "llr", "probability"].map(String::from)).chain(rows))?;
-        writeln!(out, "Prior of anyone enrolled: {}.", self.prior)?;
-        reliability.print_verdict(out)
     }
+}
+
+fn list(file: &SpeakerFile, as_json: bool, out: Out<'_>) -> Result<()> {
+    let mut entries = Vec::new();
+    let mut rows = vec![["speaker", "recordings", "speech (s)"].map(String::from)];
+    for (name, voiceprints) in file.speakers() {
+        let seconds: Option<f64> = voiceprints.iter().map(Voiceprint::speech_seconds).sum();
+        entries.push(json!({ "speaker": name, "recordings": voiceprints.len(), "speech_seconds": seconds }));
+        rows.push([
+            name.to_owned(),
+            voiceprints.len().to_string(),
+            seconds.map_or(String::new(), |seconds| format!("{seconds:.1}")),
+        ]);
+    }
+    if as_json { print_json(out, &entries) } else { print_table(out, rows) }
 }

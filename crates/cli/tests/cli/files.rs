@@ -76,7 +76,8 @@ fn a_model_of_format_2_opens_and_gives_its_recorded_score_and_warnings() {
     assert_recorded_score(&lab);
     assert_eq!(lab.ok("verify --model model.h5 --json known.wav questioned.wav").json()["reliable"], true);
     let sound = audio::read(lab.path("questioned.wav"), None).unwrap();
-    let clipped = sound.samples.iter().map(|sample| sample.clamp(-0.01, 0.01)).collect();
+    let limit = 0.2 * sound.samples.iter().copied().fold(0.0, f32::max);
+    let clipped = sound.samples.iter().map(|sample| sample.clamp(-limit, limit)).collect();
     audio::write_wav(lab.path("clipped.wav"), &Audio::new(clipped, sound.rate)).unwrap();
     lab.ok("verify --model model.h5 known.wav clipped.wav").says(&["NOT RELIABLE", "clipped.wav: clipped"]);
 }

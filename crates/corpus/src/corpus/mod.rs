@@ -33,7 +33,11 @@ pub struct Options {
     pub allow_commands: bool,
     /// A folder of in-domain data that needs no labels, relative to the corpus folder.
     pub adaptation: Option<PathBuf>,
-    /// Whether `train/` must exist.
+    /// A folder of recordings for score normalisation, which needs no labels, relative to the corpus folder.
+    pub cohort: Option<PathBuf>,
+    /// The training folder, relative to the corpus folder; by default `train`.
+    pub train: Option<PathBuf>,
+    /// Whether the training folder must exist.
     pub needs_training: bool,
 }
 
@@ -58,6 +62,8 @@ pub struct Corpus {
     pub test: Option<Arc<DataFolder>>,
     /// The folder that [`Options::adaptation`] names.
     pub adaptation: Option<Arc<DataFolder>>,
+    /// The folder that [`Options::cohort`] names.
+    pub cohort: Option<Arc<DataFolder>>,
     /// The trial lists over `enroll` and `test`.
     pub trials: Vec<Trials>,
     /// `dev/trials`, both of whose sides are in `dev`. It is `None` if that is a folder of several lists.
@@ -78,20 +84,23 @@ impl Corpus {
             enroll: None,
             test: None,
             adaptation: None,
+            cohort: None,
             trials: Vec::new(),
             dev_trials: None,
             dev_lists: Vec::new(),
             problems: Vec::new(),
         };
         if loader.has_folder() {
-            corpus.train =
-                if options.needs_training { loader.folder("train") } else { loader.optional_folder("train") };
+            let train = options.train.as_deref().unwrap_or(Path::new("train"));
+            corpus.train = if options.needs_training { loader.folder(train) } else { loader.optional_folder(train) };
             loader.require_speakers("train", corpus.train.as_deref());
             corpus.dev = loader.optional_folder("dev");
             loader.require_speakers("dev", corpus.dev.as_deref());
             corpus.enroll = loader.optional_folder("enroll");
             corpus.test = loader.folder("test");
-            corpus.adaptation = options.adaptation.as_ref().and_then(|name| loader.adaptation(name, &corpus));
+            corpus.adaptation =
+                options.adaptation.as_ref().and_then(|name| loader.unlabeled("adaptation", name, &corpus));
+            corpus.cohort = options.cohort.as_ref().and_then(|name| loader.unlabeled("cohort", name, &corpus));
             corpus.trials = loader.test_trials(&corpus);
             corpus.dev_lists = corpus.dev.as_ref().map(|dev| loader.dev_trials(dev)).unwrap_or_default();
             if corpus.dev_lists.len() == 1 {
@@ -103,6 +112,11 @@ impl Corpus {
         corpus
     }
 
+    /// Every data folder that was read.
+    pub fn folders(&self) -> impl Iterator<Item = &Arc<DataFolder>> {
+        [&self.train, &self.dev, &self.enroll, &self.test, &self.adaptation, &self.cohort].into_iter().flatten()
+    }
+
     /// Every list over `dev`, whether there is one or there are several.
     pub fn all_dev_trials(&self) -> impl Iterator<Item = &Trials> {
         self.dev_trials.iter().chain(&self.dev_lists)
@@ -111,6 +125,15 @@ impl Corpus {
     /// Whether any problem is an error.
     pub fn has_errors(&self) -> bool {
         self.problems.iter().any(|problem| problem.severity == Severity::Error)
+    }
+}
+
+impl DataFolder {
+    /// The lists in the folder's `trials`, if it has that, and the warnings about them. Both sides are in this folder.
+    pub fn own_trials(&self) -> crate::Result<(Vec<Trials>, Vec<String>)> {
+        let mut loader = Loader { dir: &self.path, options: &Options::default(), findings: Findings::default() };
+        let lists = loader.dev_trials(self);
+        Ok((lists, loader.findings.into_warnings()?))
     }
 }
 
@@ -143,8 +166,8 @@ impl Loader<'_> {
         self.findings.keep(folder).map(Arc::new)
     }
 
-    fn optional_folder(&mut self, name: &str) -> Option<Arc<DataFolder>> {
-        if self.dir.join(name).exists() { self.folder(name) } else { None }
+    fn optional_folder(&mut self, name: impl AsRef<Path>) -> Option<Arc<DataFolder>> {
+        if self.dir.join(&name).exists() { self.folder(name) } else { None }
     }
 
     fn require_speakers(&mut self, name: &str, folder: Option<&DataFolder>) {
@@ -156,12 +179,12 @@ impl Loader<'_> {
         }
     }
 
-    /// Adapting to the test data would make each score depend on the other trials.
-    fn adaptation(&mut self, name: &Path, corpus: &Corpus) -> Option<Arc<DataFolder>> {
-        let remedy = "adapt on other recordings of the same kind, or each score will depend on the other trials";
+    /// A folder to adapt to, or to normalise by. The test data would make each score depend on the other trials.
+    fn unlabeled(&mut self, role: &str, name: &Path, corpus: &Corpus) -> Option<Arc<DataFolder>> {
+        let remedy = "use other recordings of the same kind, or each score will depend on the other trials";
         let real_path = |name: &Path| self.dir.join(name).canonicalize().ok();
         if real_path(name).is_some() && real_path(name) == real_path("test".as_ref()) {
-            self.findings.error(Error::new("the adaptation folder is test/").in_file(self.dir.join(name)), remedy);
+            self.findings.error(Error::new(format!("the {role} folder is test/")).in_file(self.dir.join(name)), remedy);
             return None;
         }
         let folder = self.folder(name)?;
@@ -236,8 +259,10 @@ impl Loader<'_> {
     }
 
     fn check_speakers(&mut self, corpus: &Corpus) {
-        let Corpus { train, dev, enroll, test, .. } = corpus;
-        for (known, unseen) in [(train, test), (train, enroll), (train, dev), (dev, test), (dev, enroll)] {
+        let Corpus { train, dev, enroll, test, cohort, .. } = corpus;
+        for (known, unseen) in
+            [(train, test), (train, enroll), (train, dev), (dev, test), (dev, enroll), (cohort, test)]
+        {
             let Some(known) = known else { continue };
             let Some(unseen) = unseen else { continue };
             let known_speakers = known.speakers();

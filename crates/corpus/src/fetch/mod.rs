@@ -206,7 +206,7 @@ fn list_recordings(part: &Path, split: Option<Split>, genders: &BTreeMap<String,
         if !id.starts_with('.') && ["flac", "wav", "ogg"].iter().any(|audio| extension.eq_ignore_ascii_case(audio)) {
             let session = Some(format!("{speaker}-{chapter}"));
             let gender = genders.get(&speaker).cloned();
-            recordings.push(Recording { id, speaker, session, gender, path, split });
+            recordings.push(Recording { session, gender, split, ..Recording::new(id, speaker, path) });
         }
     }
     if recordings.is_empty() {

@@ -1,5 +1,6 @@
 //! Kaldi data folders.
 
+mod embeddings;
 mod labels;
 mod segments;
 mod sources;
@@ -102,13 +103,16 @@ pub struct Utterance {
     /// From the fifth column of `segments`. It takes the place of the channel that is chosen for all recordings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub channel: Option<Channel>,
+    /// From `utt2dur`, for an embedding: the seconds of speech that it was made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
 }
 
 impl Utterance {
     /// An utterance that is its own recording and its own speaker.
     pub fn new(id: impl Into<String>, source: Source) -> Self {
         let id = id.into();
-        Self { speaker: id.clone(), session: None, recording: id.clone(), id, source, channel: None }
+        Self { speaker: id.clone(), session: None, recording: id.clone(), id, source, channel: None, seconds: None }
     }
 
     /// The order in which utterances that need the same samples are neighbours.
@@ -142,13 +146,16 @@ impl DataFolder {
     ///
     /// Commands in `wav.scp` are returned as [`Source::Command`], and never run here.
     pub fn read(dir: impl AsRef<Path>, root: impl AsRef<Path>, input: Input) -> Result<Self> {
+        Ok(Self::read_with_warnings(dir.as_ref(), root.as_ref(), input)?.0)
+    }
+
+    /// As [`DataFolder::read`], with the warnings about its tables.
+    pub fn read_with_warnings(dir: &Path, root: &Path, input: Input) -> Result<(Self, Vec<String>)> {
         let mut findings = Findings::default();
-        let folder = Self::inspect(dir.as_ref(), root.as_ref(), input, true, &mut findings);
+        let folder = Self::inspect(dir, root, input, true, &mut findings);
         // If a faulty table has left no utterances, its fault is the one to report.
-        match findings.first_error() {
-            Some(error) => Err(error),
-            None => folder,
-        }
+        let warnings = findings.into_warnings()?;
+        Ok((folder?, warnings))
     }
 
     /// The folder's tables. With each [`Source::file`](crate::Source::file), they are the files that a command reads from it.
@@ -188,6 +195,9 @@ impl DataFolder {
         let labeled = dir.join("utt2spk").exists();
         let mut folder = Self { path: dir.into(), utterances, labeled, listing, root };
         folder.read_labels(input, findings);
+        if input == Input::Embeddings {
+            folder.read_durations(findings);
+        }
         Ok(folder)
     }
 

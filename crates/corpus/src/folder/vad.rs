@@ -41,9 +41,7 @@ impl DataFolder {
         );
         let sources: Vec<_> = entries.iter().map(|&entry| (entry, Source::Matrix(location(entry)))).collect();
         check_files(&table, &sources, &self.root, &mut findings);
-        match findings.first_error() {
-            Some(error) => Err(error),
-            None => Ok(Some(entries.into_iter().map(location).collect())),
-        }
+        findings.into_warnings()?;
+        Ok(Some(entries.into_iter().map(location).collect()))
     }
 }

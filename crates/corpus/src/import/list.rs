@@ -5,13 +5,14 @@ use std::path::Path;
 use foldhash::HashMap;
 use ivlab_diagnostic::quote;
 
-use super::{Recording, Split, gender_code, identifier};
-use crate::lists::{Blocks, find_column, is_audio_name, unquoted};
+use super::vectors::VectorColumns;
+use super::{Recording, Split, gender_code, identifier, is_numpy_name};
+use crate::lists::{Blocks, decimal, find_column, is_audio_name, unquoted};
 use crate::{Error, Result};
 
 /// The header is looked for among this many rows.
 const TITLE_ROWS: usize = 30;
-const PATH: &[&str] = &["path", "filepath", "audiofilepath", "wav", "audio", "file", "recording"];
+const PATH: &[&str] = &["path", "filepath", "audiofilepath", "wav", "audio", "file", "recording", "npy", "embedding"];
 const SPEAKER: &[&str] = &["speaker", "spk", "spkr", "client", "subject", "talker", "person", "label"];
 const ID: &[&str] = &["id", "utterance", "utt", "segment", "recording", "key"];
 const SESSION: &[&str] = &["session", "video", "chapter", "call", "conversation"];
@@ -23,7 +24,10 @@ struct Row {
 
 #[derive(Default)]
 struct Columns {
-    path: usize,
+    /// Only a list that holds its vectors may lack it.
+    path: Option<usize>,
+    vector: Option<VectorColumns>,
+    duration: Option<usize>,
     speaker: usize,
     id: Option<usize>,
     session: Option<usize>,
@@ -36,15 +40,30 @@ struct Columns {
 }
 
 impl Columns {
-    fn from_header(row: &Row) -> Option<Self> {
+    /// `first` is the row after the header. If that names a file which exists, the list is one of files.
+    fn from_header(row: &Row, first: Option<&Row>, folder: &Path) -> Option<Self> {
         let find = |names, taken: &[usize]| find_column(&row.cells, names, taken);
-        let path = find(PATH, &[])?;
-        let speaker = find(SPEAKER, &[path])?;
+        let names_file =
+            |column: usize| first.and_then(|row| row.cells.get(column)).is_some_and(|file| folder.join(file).is_file());
+        let mut vector = None;
+        if !find(PATH, &[]).is_some_and(names_file) {
+            vector = first.and_then(|first| VectorColumns::find(&row.cells, &first.cells));
+        }
+        let mut taken = vector.as_ref().map_or(Vec::new(), VectorColumns::columns);
+        let path = find(PATH, &taken);
+        if path.is_none() && vector.is_none() {
+            return None;
+        }
+        taken.extend(path);
+        let speaker = find(SPEAKER, &taken)?;
+        taken.push(speaker);
         Some(Self {
             path,
+            vector,
             speaker,
-            id: find(ID, &[path, speaker]),
-            session: find(SESSION, &[path, speaker]),
+            id: find(ID, &taken),
+            session: find(SESSION, &taken),
+            duration: find(&["duration", "seconds", "dur"], &taken),
             gender: find(&["gender", "sex"], &[]),
             split: find(&["split", "set", "subset", "partition", "part"], &[]),
             has_times: find(&["start", "starttime", "begin", "offset"], &[]).is_some(),
@@ -56,41 +75,52 @@ impl Columns {
     /// Without a header, only a path and a speaker can be told apart.
     fn from_content(row: &Row) -> Option<Self> {
         let [first, second] = &row.cells[..] else { return None };
-        match (is_audio_name(first), is_audio_name(second)) {
-            (true, false) => Some(Self { path: 0, speaker: 1, width: 2, ..Self::default() }),
-            (false, true) => Some(Self { path: 1, speaker: 0, width: 2, ..Self::default() }),
+        match (is_file_name(first), is_file_name(second)) {
+            (true, false) => Some(Self { path: Some(0), speaker: 1, width: 2, ..Self::default() }),
+            (false, true) => Some(Self { path: Some(1), speaker: 0, width: 2, ..Self::default() }),
             _ => None,
         }
     }
 }
 
+fn is_file_name(name: &str) -> bool {
+    is_audio_name(name) || is_numpy_name(name)
+}
+
 pub(super) fn scan(path: &Path) -> Result<Vec<Recording>> {
     let text = Blocks::open(path)?.map(|block| Ok(block?.text)).collect::<Result<String>>()?;
-    let Some((separator, columns)) = infer_layout(&text) else {
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let Some((separator, columns)) = infer_layout(&text, folder) else {
         return Err(Error::new("cannot tell which columns of a list hold the paths and the speakers")
             .at(path, 1, text.lines().next().unwrap_or_default())
-            .help("start it with a header such as `path,speaker`; id, session, gender and split are optional"));
+            .help("start it with a header such as `path,speaker`, or `speaker,e0,e1,…` for vectors; id, session, gender and split are optional"));
     };
-    let list = List { path, text: &text, columns };
-    if list.columns.has_times {
+    let list = List { path, folder, text: &text, columns };
+    if list.columns.has_times && list.columns.vector.is_none() {
         let error = Error::new("a list has start times, and only whole files can be imported");
         let remedy = "remove that column to use whole files, or write a Kaldi data folder with a `segments` file";
         return Err(list.point_at(error, list.columns.header_line).help(remedy));
     }
-    let rows: Vec<Row> = rows(&text, separator).filter(|row| row.line > list.columns.header_line).collect();
-    if rows.is_empty() {
+    let mut lines = Vec::new();
+    let mut recordings = Vec::new();
+    for row in rows(&text, separator).filter(|row| row.line > list.columns.header_line) {
+        recordings.push(list.recording(&row, recordings.len() + 1)?);
+        lines.push(row.line);
+    }
+    if recordings.is_empty() {
         return Err(Error::new("a list has no entries").in_file(path).help("check that it was written in full"));
     }
-    let recordings: Vec<Recording> = rows.iter().map(|row| list.recording(row)).collect::<Result<_>>()?;
-    list.check(&rows, &recordings)?;
+    list.check(&lines, &recordings)?;
     Ok(recordings)
 }
 
 /// The separator and the columns. A header with any separator is trusted more than the content.
-fn infer_layout(text: &str) -> Option<(u8, Columns)> {
+fn infer_layout(text: &str, folder: &Path) -> Option<(u8, Columns)> {
     const SEPARATORS: [u8; 4] = *b"\t;, ";
     for separator in SEPARATORS {
-        if let Some(columns) = rows(text, separator).take(TITLE_ROWS).find_map(|row| Columns::from_header(&row)) {
+        let top: Vec<Row> = rows(text, separator).take(TITLE_ROWS).collect();
+        if let Some(columns) = (0..top.len()).find_map(|row| Columns::from_header(&top[row], top.get(row + 1), folder))
+        {
             return Some((separator, columns));
         }
     }
@@ -118,13 +148,15 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
         let position = record.position()?;
         let empty_lines = text.as_bytes()[position.byte() as usize..].iter().take_while(|&&byte| byte == b'\n').count();
         let first = cells.first()?;
-        let is_comment = first.starts_with('#') && !cells.iter().any(|cell| is_audio_name(cell));
+        let is_comment = first.starts_with('#') && !cells.iter().any(|cell| is_file_name(cell));
         (!is_comment && !first.starts_with("sep=")).then(|| Row { line: position.line() as usize + empty_lines, cells })
     })
 }
 
 struct List<'a> {
     path: &'a Path,
+    /// Where relative paths start.
+    folder: &'a Path,
     text: &'a str,
     columns: Columns,
 }
@@ -134,7 +166,8 @@ impl List<'_> {
         error.at(self.path, line, self.text.lines().nth(line - 1).unwrap_or_default())
     }
 
-    fn recording(&self, row: &Row) -> Result<Recording> {
+    /// `number` counts the recordings from 1.
+    fn recording(&self, row: &Row, number: usize) -> Result<Recording> {
         let columns = &self.columns;
         let refuse = |what: String, remedy: &str| self.point_at(Error::new(what), row.line).help(remedy);
         if row.cells.len() > columns.width {
@@ -143,7 +176,7 @@ impl List<'_> {
         }
         // A note may run over several lines, but one that runs over recordings has lost its closing quote.
         let holds_rows =
-            |cell: &String| cell.lines().skip(1).flat_map(|line| line.split([',', ';', ' '])).any(is_audio_name);
+            |cell: &String| cell.lines().skip(1).flat_map(|line| line.split([',', ';', ' '])).any(is_file_name);
         if row.cells.iter().any(holds_rows) {
             return Err(refuse("a quote is opened and not closed".into(), "close it, or remove it"));
         }
@@ -151,37 +184,52 @@ impl List<'_> {
         let required = |column: usize, name: &str| {
             cell(Some(column)).ok_or_else(|| refuse(format!("a row has no {name}"), "fill it in, or remove the row"))
         };
-        let file = required(columns.path, "path")?;
+        let file = columns.path.map(|column| required(column, "path")).transpose()?;
         let speaker = required(columns.speaker, "speaker")?;
         let split = cell(columns.split).map(|name| {
             let what = || format!("`{}` is not the name of a split", quote(name));
             Split::parse(name).ok_or_else(|| refuse(what(), "write train, dev or test"))
         });
-        let id = cell(columns.id).unwrap_or(file.trim_start_matches(['.', '/']));
-        Ok(Recording {
-            id: identifier(id),
+        let vector = columns.vector.as_ref().map(|vector| vector.read(&row.cells));
+        let vector =
+            vector.transpose().map_err(|what| refuse(what, "give every row the same number of finite values"))?;
+        let path = match file {
+            Some(file) if vector.is_none() => self.folder.join(file),
+            _ => self.path.to_owned(),
+        };
+        let id = cell(columns.id).or(file.map(|file| file.trim_start_matches(['.', '/'])));
+        let mut recording = Recording {
+            id: identifier(id.unwrap_or(&format!("{speaker}-{number}"))),
             speaker: identifier(speaker),
             session: cell(columns.session).map(identifier),
             gender: cell(columns.gender).map(|gender| identifier(&gender_code(gender))),
-            path: self.path.parent().unwrap_or(Path::new("")).join(file),
+            path,
             split: split.transpose()?,
-        })
+            vector,
+            seconds: None,
+        };
+        if recording.is_embedding() && columns.duration.is_some() {
+            let seconds = cell(columns.duration).and_then(decimal).filter(|&seconds| seconds > 0.0);
+            let error = || refuse("a row has no duration".into(), "give it in seconds, or remove that column");
+            recording.seconds = Some(seconds.ok_or_else(error)?);
+        }
+        Ok(recording)
     }
 
-    fn check(&self, rows: &[Row], recordings: &[Recording]) -> Result<()> {
-        let counting = |faulty: Vec<&Row>, what: &str| {
-            Error::counting(faulty, rows.len(), what, |error, row| self.point_at(error, row.line))
+    fn check(&self, lines: &[usize], recordings: &[Recording]) -> Result<()> {
+        let counting = |faulty: Vec<usize>, what: &str| {
+            Error::counting(faulty, lines.len(), what, |error, line| self.point_at(error, line))
         };
         let mut without_file = Vec::new();
         let mut in_other_case = Vec::new();
         let mut spellings = HashMap::default();
-        for (row, recording) in rows.iter().zip(recordings) {
-            if !recording.path.is_file() {
-                without_file.push(row);
+        for (&line, recording) in lines.iter().zip(recordings) {
+            if recording.vector.is_none() && !recording.path.is_file() {
+                without_file.push(line);
             }
             let first_spelling = *spellings.entry(recording.speaker.to_lowercase()).or_insert(&recording.speaker);
             if *first_spelling != recording.speaker {
-                in_other_case.push(row);
+                in_other_case.push(line);
             }
         }
         if let Some(error) = counting(without_file, "rows name files that do not exist") {

@@ -1,13 +1,15 @@
 //! Turns recordings as people keep them into a corpus.
 //!
 //! [`survey`] finds the recordings in a tree of folders or in a list, and [`write_corpus`] splits them, draws trials and
-//! writes the tables. No audio is copied or read.
+//! writes the tables. No audio is copied or read. Embeddings can stand for the recordings, as `.npy` files or in the
+//! rows of a list.
 
 mod left_out;
 mod list;
 mod split;
 mod tables;
 mod tree;
+mod vectors;
 mod write;
 
 use std::fmt;
@@ -18,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::write::{corpus_tables, write_corpus};
 use crate::lists::{composed, is_blank};
-use crate::{Error, Result};
+use crate::{Error, Input, Result};
 
 /// The part of a corpus that a recording belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -55,7 +57,7 @@ impl Split {
     }
 }
 
-/// One audio file of one speaker. Its id, speaker and session hold no white space.
+/// One audio file or embedding of one speaker. Its id, speaker and session hold no white space.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Recording {
@@ -67,16 +69,33 @@ pub struct Recording {
     pub session: Option<String>,
     /// The speaker's gender, for `spk2gender`.
     pub gender: Option<String>,
-    /// The file.
+    /// The file, or the list that holds `vector`.
     pub path: PathBuf,
     /// Its part of the corpus. Either every recording has one, or none has.
     pub split: Option<Split>,
+    /// Its embedding, if that has no file of its own.
+    pub vector: Option<Vec<f32>>,
+    /// The seconds of speech behind an embedding, for `utt2dur`.
+    pub seconds: Option<f64>,
 }
 
 impl Recording {
     /// A recording with no session, gender or split.
     pub fn new(id: impl Into<String>, speaker: impl Into<String>, path: impl Into<PathBuf>) -> Self {
-        Self { id: id.into(), speaker: speaker.into(), session: None, gender: None, path: path.into(), split: None }
+        Self {
+            id: id.into(),
+            speaker: speaker.into(),
+            session: None,
+            gender: None,
+            path: path.into(),
+            split: None,
+            vector: None,
+            seconds: None,
+        }
+    }
+
+    fn is_embedding(&self) -> bool {
+        self.vector.is_some() || is_numpy_name(&self.path.to_string_lossy())
     }
 }
 
@@ -139,6 +158,8 @@ pub struct Summary {
     pub folders: Vec<FolderSummary>,
     /// What limits the meaning of results on this corpus.
     pub notes: Vec<String>,
+    /// What the folders list.
+    pub input: Input,
 }
 
 /// The size of one data folder.
@@ -203,6 +224,10 @@ pub fn survey(path: impl AsRef<Path>) -> Result<Survey> {
 /// The recordings of a [`survey`], without its warnings.
 pub fn scan(path: impl AsRef<Path>) -> Result<Vec<Recording>> {
     Ok(survey(path)?.recordings)
+}
+
+fn is_numpy_name(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("npy"))
 }
 
 /// Whether a character would be taken for a separator or a quote in a table.

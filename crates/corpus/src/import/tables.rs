@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{FolderSummary, Recording, Settings, Split, Summary, gender_code};
 use crate::trials::{DrawnTrials, Label, generate_in_groups};
-use crate::{Error, Result};
+use crate::{Error, Input, Result};
 
 /// Each speaker's gender, where it is known.
 type Genders<'a> = BTreeMap<&'a str, String>;
@@ -79,14 +79,25 @@ impl<'a> FolderTables<'a> {
         Ok(())
     }
 
-    /// The tables in the order of writing. `wav.scp` is last, because a folder without it is not taken for a whole one.
-    pub(super) fn files(&self, corpus: &Path) -> Vec<TableFile> {
+    /// The tables in the order of writing. The one that lists the data is last, because a folder without it is not
+    /// taken for a whole one.
+    pub(super) fn files(&self, input: Input) -> Vec<TableFile> {
         let mut utt2spk = String::new();
         let mut utt2session = String::new();
-        let mut wav_scp = String::new();
-        for Recording { id, speaker, session, path, .. } in self.recordings {
+        let mut utt2dur = String::new();
+        let mut paths = String::new();
+        let mut vectors = String::new();
+        for Recording { id, speaker, session, path, vector, seconds, .. } in self.recordings {
             utt2spk += &format!("{id} {speaker}\n");
-            wav_scp += &format!("{id} {}\n", path.display());
+            if let Some(vector) = vector {
+                let values: Vec<String> = vector.iter().map(f32::to_string).collect();
+                vectors += &format!("{id}  [ {} ]\n", values.join(" "));
+            } else {
+                paths += &format!("{id} {}\n", path.display());
+            }
+            if let Some(seconds) = seconds {
+                utt2dur += &format!("{id} {seconds}\n");
+            }
             if let Some(session) = session {
                 utt2session += &format!("{id} {session}\n");
             }
@@ -108,15 +119,22 @@ impl<'a> FolderTables<'a> {
             }
         }
 
-        let file = |name: &str, text| TableFile { path: corpus.join(self.split.name()).join(name), text };
-        vec![
+        let file = |name: &str, text| TableFile { path: Path::new(self.split.name()).join(name), text };
+        let mut files = vec![
             file("utt2spk", utt2spk),
             file("spk2utt", spk2utt),
             file("utt2session", utt2session),
             file("spk2gender", spk2gender),
             file("trials", trials),
-            file("wav.scp", wav_scp),
-        ]
+        ];
+        // An import of audio leaves alone the embeddings that the user has put beside it.
+        if input == Input::Embeddings {
+            files.push(file("wav.scp", String::new()));
+            files.extend([file("utt2dur", utt2dur), file("embeddings.ark", vectors), file("xvector.scp", paths)]);
+        } else {
+            files.push(file("wav.scp", paths));
+        }
+        files
     }
 }
 

@@ -6,14 +6,14 @@ use foldhash::HashMap;
 use walkdir::WalkDir;
 
 use super::left_out::LeftOut;
-use super::{Recording, Split, Survey, identifier};
+use super::{Recording, Split, Survey, identifier, is_numpy_name};
 use crate::lists::is_audio_name;
 use crate::{Error, Result};
 
 /// Folders that hold speakers, and are not speakers themselves.
-const WRAPPERS: [&str; 8] = ["wav", "wavs", "wav48", "aac", "flac", "audio", "data", "speakers"];
+const WRAPPERS: [&str; 10] = ["wav", "wavs", "wav48", "aac", "flac", "audio", "data", "speakers", "npy", "embeddings"];
 
-struct AudioFile {
+struct FoundFile {
     path: PathBuf,
     /// The names from below the scanned folder down to the file.
     steps: Vec<String>,
@@ -22,7 +22,7 @@ struct AudioFile {
     split: Option<Split>,
 }
 
-impl AudioFile {
+impl FoundFile {
     /// The folder that would be taken for the speaker.
     fn folder(&self) -> Option<&str> {
         self.steps[..self.steps.len() - 1].get(self.speaker_depth).map(String::as_str)
@@ -38,9 +38,15 @@ pub(super) fn survey(root: &Path) -> Result<Survey> {
     let remedy =
         "give a folder of SPEAKER/FILE or SPEAKER/SESSION/FILE, or a CSV list with the columns path and speaker";
     let mut left_out = LeftOut::default();
-    let mut files = find_audio(root, &mut left_out)?;
+    let mut files = find_files(root, is_audio_name, &mut left_out)?;
+    // A tree without audio may hold embeddings.
     if files.is_empty() {
-        let error = Error::new("a folder holds no WAV, FLAC, MP3 or other audio files").in_file(root);
+        left_out = LeftOut::default();
+        files = find_files(root, is_numpy_name, &mut left_out)?;
+    }
+    if files.is_empty() {
+        let error =
+            Error::new("a folder holds no WAV, FLAC, MP3 or other audio files, and no .npy files").in_file(root);
         return Err(left_out.describe_in(error).help(remedy));
     }
     if files.iter().all(is_voxceleb) {
@@ -49,8 +55,8 @@ pub(super) fn survey(root: &Path) -> Result<Survey> {
         descend_to_speakers(&mut files);
     }
     let strays = files.iter().filter(|file| file.folder().is_none());
-    let show = |error: Error, file: &AudioFile| error.in_file(&file.path);
-    if let Some(error) = Error::counting(strays, files.len(), "audio files are not in a speaker's folder", show) {
+    let show = |error: Error, file: &FoundFile| error.in_file(&file.path);
+    if let Some(error) = Error::counting(strays, files.len(), "files are not in a speaker's folder", show) {
         return Err(error.help(remedy));
     }
     let mut spellings = HashMap::default();
@@ -68,11 +74,11 @@ pub(super) fn survey(root: &Path) -> Result<Survey> {
         let recording = Recording::new(identifier(&steps.join("/")), speaker, &file.path);
         recordings.push(Recording { session, split: file.split, ..recording });
     }
-    let speakers: Vec<&Path> = files.iter().map(AudioFile::speaker_path).collect();
+    let speakers: Vec<&Path> = files.iter().map(FoundFile::speaker_path).collect();
     Ok(Survey { recordings, warnings: left_out.warnings(&speakers) })
 }
 
-fn find_audio(root: &Path, left_out: &mut LeftOut) -> Result<Vec<AudioFile>> {
+fn find_files(root: &Path, is_wanted: fn(&str) -> bool, left_out: &mut LeftOut) -> Result<Vec<FoundFile>> {
     let mut files = Vec::new();
     let mut hidden = Vec::new();
     let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
@@ -89,12 +95,12 @@ fn find_audio(root: &Path, left_out: &mut LeftOut) -> Result<Vec<AudioFile>> {
             left_out.folders.push(entry.into_path());
         } else if !entry.file_type().is_file() {
             left_out.special_files.push(entry.into_path());
-        } else if !is_audio_name(&entry.file_name().to_string_lossy()) {
+        } else if !is_wanted(&entry.file_name().to_string_lossy()) {
             left_out.other_extensions.push(entry.into_path());
         } else {
             let steps = entry.path().strip_prefix(root).unwrap_or(entry.path()).iter();
             let steps = steps.map(|step| step.to_string_lossy().into_owned()).collect();
-            files.push(AudioFile { path: entry.into_path(), steps, speaker_depth: 0, split: None });
+            files.push(FoundFile { path: entry.into_path(), steps, speaker_depth: 0, split: None });
         }
     }
     for entry in hidden {
@@ -108,14 +114,14 @@ fn find_audio(root: &Path, left_out: &mut LeftOut) -> Result<Vec<AudioFile>> {
 }
 
 /// Whether the path ends like `id10001/1zcIwhmdeo4/00001.wav`.
-fn is_voxceleb(file: &AudioFile) -> bool {
+fn is_voxceleb(file: &FoundFile) -> bool {
     let [.., speaker, _video, _name] = &file.steps[..] else { return false };
     speaker.strip_prefix("id").is_some_and(|number| number.len() == 5 && number.bytes().all(|b| b.is_ascii_digit()))
 }
 
 /// VoxCeleb's parts unpack to folders such as `vox1_dev_wav/wav` and `test/aac`. Its "dev" part is for training.
-fn read_voxceleb(files: &mut [AudioFile]) {
-    let is_test = |file: &AudioFile| {
+fn read_voxceleb(files: &mut [FoundFile]) {
+    let is_test = |file: &FoundFile| {
         let mut words = file.steps[..file.steps.len() - 3].iter().flat_map(|step| step.split(['_', '-']));
         words.any(|word| word.eq_ignore_ascii_case("test"))
     };
@@ -127,7 +133,7 @@ fn read_voxceleb(files: &mut [AudioFile]) {
 }
 
 /// Passes through levels whose folders are all named like `wav`, or all like `train` and `test`.
-fn descend_to_speakers(files: &mut [AudioFile]) {
+fn descend_to_speakers(files: &mut [FoundFile]) {
     let is_wrapper = |name: &str| WRAPPERS.iter().any(|wrapper| wrapper.eq_ignore_ascii_case(name));
     // TIMIT puts its dialect regions, DR1 to DR8, above the speakers.
     let is_region = |name: &str| matches!(name.to_lowercase().as_bytes(), [b'd', b'r', b'1'..=b'8']);

@@ -9,7 +9,7 @@ use ivlab_outputs::{Command, Folder, InputFiles, Set, Staging};
 use super::tables::{self, FolderTables, TableFile};
 use super::{Recording, Settings, Split, Summary, breaks_tables, is_comment, split};
 use crate::lists::is_blank;
-use crate::{Error, Result};
+use crate::{Error, Input, Result};
 
 /// Writes `train/`, `test/` and perhaps `dev/` in `out`, with trials for the last two.
 ///
@@ -29,7 +29,8 @@ pub fn write_corpus(out: &Path, mut recordings: Vec<Recording>, settings: &Setti
     split::assign(&mut recordings, settings)?;
     let genders = tables::genders(&recordings)?;
 
-    let mut summary = Summary { folders: Vec::new(), notes: Vec::new() };
+    let input = if recordings[0].is_embedding() { Input::Embeddings } else { Input::Audio };
+    let mut summary = Summary { folders: Vec::new(), notes: Vec::new(), input };
     let mut files = Vec::new();
     for split in Split::ALL {
         let members: Vec<&Recording> = recordings.iter().filter(|recording| recording.split == Some(split)).collect();
@@ -37,7 +38,7 @@ pub fn write_corpus(out: &Path, mut recordings: Vec<Recording>, settings: &Setti
         if !members.is_empty() {
             tables.add_to(&mut summary)?;
         }
-        files.extend(tables.files(Path::new("")));
+        files.extend(tables.files(input));
     }
     let speakers: BTreeSet<_> = recordings.iter().map(|recording| &recording.speaker).collect();
     let places: BTreeSet<_> = recordings.iter().map(|recording| (&recording.speaker, recording.split)).collect();
@@ -51,7 +52,7 @@ pub fn write_corpus(out: &Path, mut recordings: Vec<Recording>, settings: &Setti
 /// The tables that [`write_corpus`] may replace or remove, by their paths inside the corpus.
 pub fn corpus_tables() -> impl Iterator<Item = String> {
     [Split::Train, Split::Dev, Split::Test].into_iter().flat_map(|split| {
-        let files = FolderTables::new(split, &[], &BTreeMap::new(), &Settings::default()).files(Path::new(""));
+        let files = FolderTables::new(split, &[], &BTreeMap::new(), &Settings::default()).files(Input::Embeddings);
         files.iter().map(name_of).collect::<Vec<_>>()
     })
 }
@@ -73,14 +74,20 @@ fn check(recordings: &[Recording]) -> Result<()> {
     )?;
     refuse_any(
         recordings,
-        |recording| !is_plain_path(&recording.path),
+        |recording| recording.is_embedding() != recordings[0].is_embedding(),
+        "recordings are of another kind than the first",
+        "import either audio or embeddings, not both",
+    )?;
+    refuse_any(
+        recordings,
+        |recording| recording.vector.is_none() && !is_plain_path(&recording.path),
         "recordings have a path that cannot stand in wav.scp",
         "rename them to UTF-8 text, without line breaks or a final `|`, quote or space",
     )?;
     let mut paths = HashSet::default();
     refuse_any(
         recordings,
-        |recording| !paths.insert(&recording.path),
+        |recording| recording.vector.is_none() && !paths.insert(&recording.path),
         "recordings are listed twice",
         "list each file once",
     )?;

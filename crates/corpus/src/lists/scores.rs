@@ -39,6 +39,15 @@ pub fn read_scores_with(path: impl AsRef<Path>, trials: &TrialList, stated: &Sta
     read_and_match(path.as_ref(), trials, stated)
 }
 
+/// The trials that a score file has scores for, without labels.
+pub fn read_scored_trials(path: &Path, stated: &StatedColumns) -> Result<TrialList> {
+    let expected = Expected { kind: Kind::Scores, stated: Some(stated), may_lack_ids: false };
+    let list = pairs::read(path, expected, |row| parse_score(row, expected))?;
+    let mut trials = TrialList::new(path, list, Vec::new());
+    trials.label_column = None;
+    Ok(trials)
+}
+
 /// This is not generic, so that the reader is compiled once, in this crate.
 fn read_and_match(path: &Path, trials: &TrialList, stated: &StatedColumns) -> Result<Scores> {
     let expected = Expected { kind: Kind::Scores, stated: Some(stated), may_lack_ids: trials.id_count < 2 };

@@ -77,7 +77,7 @@ impl TrialList {
         Ok(Self { partitions: Some(partitions), ..Self::new(path, list, targets) })
     }
 
-    fn new<V>(path: &Path, list: PairList<V>, targets: Vec<bool>) -> Self {
+    pub(super) fn new<V>(path: &Path, list: PairList<V>, targets: Vec<bool>) -> Self {
         Self {
             path: path.into(),
             enroll_ids: list.first_ids,

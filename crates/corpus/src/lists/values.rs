@@ -90,6 +90,11 @@ pub(super) fn number(cell: &str, decimal_comma: bool) -> Option<f64> {
     fast_float2::parse(cell).ok().or_else(|| fast_float2::parse(cell.replace('\u{2212}', "-")).ok())
 }
 
+/// A finite number with either decimal mark.
+pub(crate) fn decimal(cell: &str) -> Option<f64> {
+    number(cell, cell.contains(',')).filter(|value| value.is_finite())
+}
+
 /// Whether a cell is a number with either decimal mark.
 pub(super) fn is_number(cell: &str) -> bool {
     number(cell, cell.contains(',')).is_some()

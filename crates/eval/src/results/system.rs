@@ -42,6 +42,9 @@ pub struct SystemResult {
     pub act_dcf: Vec<Dcf>,
     /// Whether the scores went through calibration. Without it, `cllr` and `act_dcf` say little.
     pub calibrated: bool,
+    /// For a system that chooses among others, the one that it took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chosen: Option<String>,
     /// The figures on subsets of the trials.
     pub conditions: Vec<ConditionResult>,
     /// The figures with the same weight for each partition, if partitions were given. All other figures are pooled.

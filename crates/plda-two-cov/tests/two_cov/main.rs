@@ -1,5 +1,7 @@
 //! The two-covariance PLDA against brute force, known parameters and Kaldi.
 
+mod adaptation;
+mod constraints;
 mod kaldi;
 mod little_data;
 mod mathematics;

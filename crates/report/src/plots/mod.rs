@@ -17,5 +17,5 @@ pub(crate) use self::det::{det_of_conditions, det_of_systems, det_of_variants};
 pub(crate) use self::differences::differences;
 pub(crate) use self::plot::Plot;
 pub(crate) use self::run::{convergence, stage_times};
-pub(crate) use self::scores::score_plots;
+pub(crate) use self::scores::{case_on_tippett, score_plots};
 pub(crate) use self::sweeps::{sweeps, sweeps_of_conditions};

@@ -9,7 +9,7 @@ use super::chart::{Chart, NEUTRAL, Pen, Size};
 use super::plot::{Plot, Points, title};
 use crate::study::{ListResults, Study, with_curves};
 use crate::tables::{Builder, Cell};
-use crate::text::shortened;
+use crate::text::{decimal, shortened};
 
 const SMALL: Size = Size { width: 270.0, height: 200.0 };
 
@@ -69,11 +69,29 @@ fn bins(histograms: &Histograms) -> Points<'static> {
 fn tippett(title: &str, row: &SystemResult) -> Chart {
     let x_title = if row.calibrated { "log₁₀ likelihood ratio" } else { "Score as log₁₀ LR (not calibrated)" };
     let x = Axis::linear(x_title, row.curves.histograms.edges.iter().map(|edge| edge / LN_10).chain([0.0]));
-    let mut chart = Chart::new(title, x, Axis::between("Cumulative share (%)", 0.0, 100.0), SMALL);
-    let points = row.curves.tradeoff.iter();
+    let points: Vec<_> = row.curves.tradeoff.iter().map(|point| [point.threshold, point.p_miss, point.p_fa]).collect();
+    tippett_chart(title, x, &points, SMALL)
+}
+
+/// A validation's Tippett plot, with one log-likelihood ratio marked on it.
+pub(crate) fn case_on_tippett(points: &[[f64; 3]], llr: f64) -> Chart {
+    // The extreme 0.1% at either end would squeeze the rest.
+    let central = points.iter().filter(|[_, p_miss, p_fa]| *p_miss < 0.999 && *p_fa < 0.999);
+    let value = llr / LN_10;
+    let shown = central.map(|[threshold, ..]| threshold / LN_10).chain([0.0, value - 0.2, value + 0.2]);
+    let x = Axis::linear("log₁₀ likelihood ratio", shown);
+    let mut chart = tippett_chart("Tippett plot of the validation", x, points, Size { width: 560.0, height: 280.0 });
+    chart.draw(Pen::Line(2), [(value, 0.0), (value, 100.0)]);
+    chart.add_to_legend(&format!("this case, {}", decimal(value, 2)), &[Pen::Line(2)]);
+    chart
+}
+
+/// Each point is a threshold, and the two error rates there.
+fn tippett_chart(title: &str, x: Axis, points: &[[f64; 3]], size: Size) -> Chart {
+    let mut chart = Chart::new(title, x, Axis::between("Cumulative share (%)", 0.0, 100.0), size);
     chart.draw(Pen::Rule(NEUTRAL), [(0.0, 0.0), (0.0, 100.0)]);
-    chart.draw(Pen::Line(0), points.clone().map(|point| (point.threshold / LN_10, 100.0 * point.p_miss)));
-    chart.draw(Pen::Line(1), points.map(|point| (point.threshold / LN_10, 100.0 * point.p_fa)));
+    chart.draw(Pen::Line(0), points.iter().map(|[threshold, p_miss, _]| (threshold / LN_10, 100.0 * p_miss)));
+    chart.draw(Pen::Line(1), points.iter().map(|[threshold, _, p_fa]| (threshold / LN_10, 100.0 * p_fa)));
     chart.add_to_legend("targets below", &[Pen::Line(0)]);
     chart.add_to_legend("non-targets above", &[Pen::Line(1)]);
     chart

@@ -4,7 +4,7 @@ use ivlab_eval::results::Difference;
 use serde::Serialize;
 
 use crate::names::Names;
-use crate::text::{count, decimal, printable};
+use crate::text::{count, decimal, printable, spreadsheet_text};
 
 #[derive(Serialize)]
 pub(crate) struct Table {
@@ -78,9 +78,7 @@ fn in_full(value: Option<f64>) -> String {
 impl Cell {
     pub(crate) fn text(text: impl AsRef<str>) -> Self {
         let text = printable(text.as_ref());
-        // A spreadsheet would run a field that starts like a formula; after an apostrophe it stays text.
-        let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-        let field = format!("{guard}{text}");
+        let field = spreadsheet_text(&text);
         Self { text, ..Self::default() }.with_field("", field)
     }
 

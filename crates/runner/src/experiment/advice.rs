@@ -4,13 +4,14 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use ivlab_corpus::{Input, Problem, Severity};
+use ivlab_system::Measure;
 
 use crate::cache::Cache;
-use crate::graph::VariantPlan;
+use crate::graph::{Role, VariantPlan};
 use crate::recipe::{CorpusFacts, Recipe, Study, Variant};
 
 /// With fewer speakers, a calibration depends much on who they happen to be.
-const FEW_CALIBRATION_SPEAKERS: usize = 20;
+pub(crate) const FEW_CALIBRATION_SPEAKERS: usize = 20;
 
 fn warning(message: impl Into<String>) -> Problem {
     Problem::new(Severity::Warning, message)
@@ -26,6 +27,7 @@ pub(super) fn for_variant(plan: &VariantPlan, recipe: &Recipe) -> Vec<Problem> {
     }
     problems.extend(on_ignored_vad_scp(plan, recipe));
     problems.extend(on_calibration(plan));
+    problems.extend(on_durations(plan, recipe));
     problems
 }
 
@@ -55,6 +57,23 @@ fn on_calibration(plan: &VariantPlan) -> Option<Problem> {
          help: {remedy}, to reach at least {FEW_CALIBRATION_SPEAKERS}"
     );
     (speakers < FEW_CALIBRATION_SPEAKERS).then(|| warning(message))
+}
+
+/// A calibration that follows the durations of embeddings needs them on both sides: where it is fitted, and in the tests.
+fn on_durations(plan: &VariantPlan, recipe: &Recipe) -> Option<Problem> {
+    let imports = plan.readings.iter().filter(|reading| reading.input == Input::Embeddings);
+    let fitted_on = if plan.data.dev.is_some() { Role::Dev } else { Role::Train };
+    let used = imports
+        .map(|reading| &reading.dataset)
+        .filter(|dataset| [fitted_on, Role::Enroll, Role::Test].contains(&dataset.role));
+    let (with, without): (Vec<_>, Vec<_>) = used.partition(|dataset| dataset.folder.utterances[0].seconds.is_some());
+    let message = format!(
+        "the embeddings of {} have durations and those of {} have none, so the calibration cannot follow them\n  \
+         help: give both a utt2dur",
+        with.first()?.role,
+        without.first()?.role
+    );
+    (recipe.calibrates() && recipe.calibration.measures.contains(&Measure::Duration)).then(|| warning(message))
 }
 
 pub(super) fn on_outputs_in_cache(out: &Path, cache: &Cache) -> Option<Problem> {

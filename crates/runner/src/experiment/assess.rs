@@ -9,8 +9,9 @@ use ivlab_eval::{Evaluator, Measurement};
 use ivlab_math::parallel::blocks;
 
 use super::conditions;
-use super::held_out::HeldOutFigures;
-use super::outputs::OutputFolder;
+use super::held_out::{self, HeldOutFigures};
+use super::outputs::{Content, OutputFolder};
+use super::predictions::{Prediction, write_confusion, write_predictions};
 use crate::cache::Payload;
 use crate::graph::{CalibrationPlan, Gallery, SystemPlan, TestList, VariantPlan};
 use crate::recipe::{Recipe, Variant};
@@ -68,17 +69,31 @@ impl<'a> Assessor<'a> {
                 let mut result = measurement.result(&variant.name, &system.name);
                 result.trials = planned.name.clone();
                 result.calibrated = system.calibration.is_some();
+                result.chosen = self.chosen(system, list)?;
                 result.held_out = held_out.of(system, list)?;
                 result.difference = reference.and_then(|reference| measurement.difference_from(reference));
                 results.systems.push(result);
             }
         }
-        if let Some(gallery) = &plan.data.gallery {
-            for system in &plan.systems {
-                results.identification.push(self.identify(variant, system, gallery)?);
+        for system in &plan.systems {
+            if let Some(calibration) = &system.calibration {
+                held_out::write_scores(
+                    self.workspace,
+                    calibration,
+                    &folder.path(&variant.name, &system.name, Content::HeldOut),
+                )?;
+            }
+            if let Some(gallery) = &plan.data.gallery {
+                results.identification.push(self.identify(variant, plan, system, gallery, folder)?);
             }
         }
         Ok(())
+    }
+
+    /// The name of the member that a choice has taken for one list.
+    fn chosen(&self, system: &SystemPlan, list: usize) -> Result<Option<String>> {
+        let Some(calibration) = &system.lists[list].calibration else { return Ok(None) };
+        Ok(self.workspace.chosen(&calibration.output)?.map(|member| system.members[member].name.clone()))
     }
 
     /// Writes each system's scores of one list, and measures them. A list without labels has no measurements.
@@ -109,7 +124,7 @@ impl<'a> Assessor<'a> {
             }
             require_scores(system, &scores)?;
 
-            let file = folder.scores(&variant.name, &system.name, list_name);
+            let file = folder.path(&variant.name, &system.name, Content::Scores(list_name.map(str::to_owned)));
             let (written, measured) = rayon::join(
                 || OutputFolder::write_scores(&file, trials, &scores),
                 || evaluator.as_ref().map(|evaluator| evaluator.measure(&scores)),
@@ -120,19 +135,33 @@ impl<'a> Assessor<'a> {
         Ok(measurements)
     }
 
-    fn identify(&self, variant: &Variant, system: &SystemPlan, gallery: &Gallery) -> Result<IdentificationResult> {
-        let probes = blocks(gallery.truths.len(), SCORES_PER_READ.div_ceil(gallery.speakers));
-        let sizes = probes.map(|block| block.len() * gallery.speakers);
-        let mut truths = gallery.truths.iter();
+    fn identify(
+        &self,
+        variant: &Variant,
+        plan: &VariantPlan,
+        system: &SystemPlan,
+        gallery: &Gallery,
+        folder: &mut OutputFolder,
+    ) -> Result<IdentificationResult> {
+        let speakers = gallery.speakers.len();
+        let sizes =
+            blocks(gallery.truths.len(), SCORES_PER_READ.div_ceil(speakers)).map(|block| block.len() * speakers);
+        let set = self.workspace.payloads.get(&gallery.trials.set)?;
+        let mut probes = set.test_rows().zip(&gallery.truths);
+        let mut predictions = Vec::new();
         let mut tally = Tally::default();
         let scored = system.gallery.as_ref().context("the gallery was not scored")?;
         self.read_scores(scored, system.calibration.as_ref(), sizes, |block| {
             require_scores(system, &block)?;
-            for (scores, &truth) in block.chunks(gallery.speakers).zip(&mut truths) {
+            for (scores, (row, &truth)) in block.chunks(speakers).zip(&mut probes) {
                 tally.add(scores, truth);
+                let probe = &plan.data.test.folder.utterances[row as usize];
+                predictions.push(Prediction::new(probe, &gallery.speakers, scores, truth));
             }
             Ok(())
         })?;
+        write_predictions(&folder.path(&variant.name, &system.name, Content::Predictions), &predictions)?;
+        write_confusion(&folder.path(&variant.name, &system.name, Content::Confusion), &predictions)?;
         let figures = tally.finish(&variant.recipe.identification.metrics())?;
         Ok(IdentificationResult::new(&variant.name, &system.name, figures))
     }
@@ -156,7 +185,10 @@ impl<'a> Assessor<'a> {
         sizes: impl Iterator<Item = usize> + Clone,
         visit: impl FnMut(Vec<f64>) -> Result<()>,
     ) -> Result<()> {
-        let calibrator = self.workspace.calibrator(calibration.map(|plan| &plan.output))?;
+        let output = calibration.map(|plan| &plan.output);
+        let calibrator = self.workspace.calibrator(output)?;
+        let chosen = output.map(|output| self.workspace.chosen(output)).transpose()?.flatten();
+        let scored = chosen.map_or(scored.clone(), |member| scored.of_system(member));
         scored.read(self.workspace, calibrator.as_ref(), sizes, visit)
     }
 
@@ -183,7 +215,8 @@ impl<'a> Assessor<'a> {
         // Every system's trials are divided alike, by the measures that the primary one found.
         let test_measures = || {
             let primary = plan.systems.iter().find(|system| system.name == recipe.primary);
-            primary.context("the primary system was not run")?.lists[list].scored.test[0].measures(self.workspace)
+            let scored = &primary.context("the primary system was not run")?.lists[list].scored;
+            Ok(scored.measures(self.workspace, 0)?.test)
         };
         for condition in conditions::measurable(&plan.data, recipe) {
             let division = conditions::divide(condition, trials, &plan.data, test_measures)?;

@@ -63,7 +63,7 @@ pub(super) fn check(data: &Data, recipe: &Recipe) -> Result<(), Invalid> {
 
 fn check_condition(condition: Condition<'_>, data: &Data, recipe: &Recipe, key: &[&str]) -> Result<(), Invalid> {
     if let Condition::Measured(measure) = condition {
-        return recipe.check_measurable(measure, &recipe.systems[&recipe.primary], key);
+        return recipe.check_measurable(measure, &recipe.primary, key);
     }
     let Some(table) = condition.table() else { return Ok(()) };
     let labels: HashSet<_> = values(&data.test.folder, table).at(key)?.into_iter().collect();

@@ -1,14 +1,18 @@
 //! Figures on the calibration trials. Settings can be chosen by these without a look at the test speakers.
 
 use std::collections::HashMap;
+use std::io::Write;
+use std::path::Path;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 use ivlab_eval::Evaluator;
 use ivlab_eval::results::{BASE, HeldOut, HeldOutCondition, SystemResult};
+use ivlab_system::Trial;
 
 use crate::cache::Output;
-use crate::graph::{CalibrationPlan, SystemPlan, VariantPlan};
+use crate::files::write_whole;
+use crate::graph::{CalibrationPlan, PlannedSet, SystemPlan, VariantPlan};
 use crate::recipe::Recipe;
 use crate::stages::{HeldOutScores, Workspace};
 
@@ -29,7 +33,7 @@ impl<'a> HeldOutFigures<'a> {
         Self { workspace, plan, recipe, known: HashMap::new() }
     }
 
-    /// The figures behind a system's scores on one test list, if the system is calibrated or is part of a fusion.
+    /// The figures behind a system's scores on one test list, if the system is calibrated or is a member of another.
     pub(super) fn of(&mut self, system: &SystemPlan, list: usize) -> Result<Option<HeldOut>> {
         let own = system.lists[list].calibration.as_ref().map(|calibration| (calibration, None));
         let of_fusion = self.plan.systems.iter().find_map(|fusion| {
@@ -66,14 +70,36 @@ impl<'a> HeldOutFigures<'a> {
     }
 }
 
+/// Writes a calibration's trials with their log-likelihood ratios, as lines of `ENROLL TEST LLR LABEL`.
+pub(super) fn write_scores(workspace: &Workspace, calibration: &CalibrationPlan, path: &Path) -> Result<()> {
+    let held_out = workspace.held_out_scores(&calibration.output)?;
+    let trial_sets =
+        calibration.sets.iter().map(|set| workspace.payloads.get(&set.trials)).collect::<Result<Vec<_>>>()?;
+    let trials: Vec<Vec<Trial>> = trial_sets.iter().map(|set| set.all().collect()).collect();
+    write_whole(path, |out| {
+        writeln!(out, "enroll test llr label")?;
+        for (row, llr) in held_out.llrs.iter().enumerate() {
+            let set = held_out.sets[row] as usize;
+            let PlannedSet { enroll, test, .. } = &calibration.sets[set];
+            let trial = trials[set][held_out.trials[row] as usize];
+            let rows = &trial_sets[set].speakers()[trial.speaker as usize];
+            let enrolled: Vec<&str> = rows.iter().map(|&row| enroll.listing.items[row as usize].id.as_str()).collect();
+            let tested = &test.listing.items[trial.test as usize].id;
+            let label = if held_out.targets[row] { "target" } else { "nontarget" };
+            writeln!(out, "{} {tested} {llr} {label}", enrolled.join("+"))?;
+        }
+        Ok(())
+    })
+}
+
 /// The trials of each condition that has both targets and non-targets.
 fn by_condition<'c>(calibration: &'c CalibrationPlan, held_out: &HeldOutScores) -> IndexMap<&'c str, Vec<usize>> {
-    let names = calibration.conditions.iter().map(String::as_str).chain([SEVERAL_RECORDINGS]);
+    let names = calibration.sets.iter().map(|set| set.condition.as_str()).chain([SEVERAL_RECORDINGS]);
     let mut groups: IndexMap<&str, Vec<usize>> = names.map(|name| (name, Vec::new())).collect();
     let fewest = held_out.recordings.iter().copied().min().unwrap_or(1);
     for (trial, &set) in held_out.sets.iter().enumerate() {
         let has_more = fewest == 1 && held_out.recordings[trial] > 1;
-        let name = if has_more { SEVERAL_RECORDINGS } else { &calibration.conditions[set as usize] };
+        let name = if has_more { SEVERAL_RECORDINGS } else { &calibration.sets[set as usize].condition };
         groups[name].push(trial);
     }
     groups.retain(|_, trials| {

@@ -16,7 +16,7 @@ use crate::stages::Item;
 fn must_differ(earlier: Role, later: Role) -> bool {
     match earlier {
         Role::Train => matches!(later, Role::Dev | Role::Enroll | Role::Test),
-        Role::Dev | Role::Adaptation => matches!(later, Role::Enroll | Role::Test),
+        Role::Dev | Role::Adaptation | Role::Cohort => matches!(later, Role::Enroll | Role::Test),
         Role::Enroll => later == Role::Test,
         Role::Test => false,
     }
@@ -95,6 +95,7 @@ impl Findings {
         for &earlier in datasets {
             let is_comparable = |later: &&Audited<'_>| {
                 must_differ(earlier.role(), later.role())
+                    && earlier.reading.input == later.reading.input
                     && earlier.reading.features.static_part() == later.reading.features.static_part()
             };
             let mut index = None;

@@ -12,6 +12,7 @@ mod memory;
 mod model;
 mod outputs;
 mod plan;
+mod predictions;
 mod reasons;
 mod repair;
 
@@ -23,9 +24,11 @@ use anyhow::Result;
 use ivlab_corpus::{Problem, Severity};
 use ivlab_eval::results::{Results, StageResult, VariantResult};
 
+pub(crate) use self::advice::FEW_CALIBRATION_SPEAKERS;
 use self::assess::Assessor;
 use self::inspection::Inspection;
 use self::layout::{Layout, PlannedVariant, Variants};
+use self::model::ModelPlan;
 pub use self::outputs::Outputs;
 use self::outputs::{Destination, OutputFolder, Report};
 pub use self::plan::{Plan, PlannedStage};
@@ -190,8 +193,7 @@ impl<'a> Experiment<'a> {
         mut results: Results,
         destination: Destination,
     ) -> Result<Outputs> {
-        let primary = &self.study.base().primary;
-        results.primary = primary.clone();
+        results.primary = self.study.base().primary.clone();
         results.synthetic = self.data.is_none();
         results.report = self.study.base().report.clone();
         // The report shows the name of a run's only list if it has a display name. A simulated one must be shown.
@@ -202,7 +204,8 @@ impl<'a> Experiment<'a> {
         }
         results.recipe = self.study.resolved()?;
 
-        let mut folder = OutputFolder::begin(variants, destination)?;
+        let model = self.model_plan(workspace, variants)?;
+        let mut folder = OutputFolder::begin(variants, model.is_some(), destination)?;
         let mut assessor = Assessor::new(workspace);
         track(self.observer, "metrics", variants.0.len(), |step| {
             for planned in &variants.0 {
@@ -219,13 +222,25 @@ impl<'a> Experiment<'a> {
             (self.observer)(Event::Warning(&warning));
             results.warnings.push(warning);
         }
-        if let Some(base) = variants.base()
-            && let Some(system) = base.systems.iter().find(|system| system.name == *primary)
-        {
-            model::gather(workspace, system)?.with_recipe(&results.recipe).save(&folder.model())?;
+        if let Some(model) = model {
+            model.gather(workspace)?.with_recipe(&results.recipe).save(&folder.model())?;
         }
         self.check_expectations(variants, &mut results);
         folder.finish(self, results)
+    }
+
+    fn model_plan<'v>(&self, workspace: &Workspace, variants: &'v Variants<'_>) -> Result<Option<ModelPlan<'v>>> {
+        let primary = &self.study.base().primary;
+        let Some(base) = variants.base() else { return Ok(None) };
+        let Some(system) = base.systems.iter().find(|system| system.name == *primary) else { return Ok(None) };
+        let plan = ModelPlan::of(workspace, base, system)?;
+        if plan.is_none() {
+            (self.observer)(Event::Note(&format!(
+                "there is no model.h5, because `{primary}` has score files or several kinds of input; \
+                 `ivlab calibrate --scores` fuses the scores of new trials"
+            )));
+        }
+        Ok(plan)
     }
 
     fn check_expectations(&self, variants: &Variants<'_>, results: &mut Results) {

@@ -99,8 +99,8 @@ fn input_files(experiment: &Experiment<'_>, variants: &Variants<'_>) -> InputFil
     for (_, plan) in variants.runnable().filter(|(_, plan)| seen.insert(Arc::as_ptr(&plan.data))) {
         let corpus = &plan.data.corpus;
         files.extend(corpus.trials.iter().map(|list| list.path.as_path()));
-        let folders = [&corpus.train, &corpus.dev, &corpus.enroll, &corpus.test, &corpus.adaptation];
-        for folder in folders.into_iter().flatten() {
+        files.extend(plan.data.given.files.iter().map(PathBuf::as_path));
+        for folder in corpus.folders().chain(plan.data.given.datasets().map(|dataset| &dataset.folder)) {
             tables.extend(folder.tables());
             files.extend(folder.utterances.iter().filter_map(|utterance| utterance.source.file()));
         }
@@ -108,21 +108,31 @@ fn input_files(experiment: &Experiment<'_>, variants: &Variants<'_>) -> InputFil
     InputFiles::new(files.into_iter().chain(tables.iter().map(PathBuf::as_path)))
 }
 
-/// What one score file holds. `list` is `None` if there is only one.
+/// Which of a system's results a file holds.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Content {
+    /// With the name of the list, unless there is only one.
+    Scores(Option<String>),
+    HeldOut,
+    Predictions,
+    Confusion,
+}
+
+/// What one file holds.
 #[derive(PartialEq, Eq, Hash)]
 struct ScoreFile {
     variant: String,
     system: String,
-    list: Option<String>,
+    content: Content,
 }
 
 impl ScoreFile {
-    fn new(variant: &str, system: &str, list: Option<&str>) -> Self {
-        Self { variant: variant.to_owned(), system: system.to_owned(), list: list.map(str::to_owned) }
+    fn new(variant: &str, system: &str, content: Content) -> Self {
+        Self { variant: variant.to_owned(), system: system.to_owned(), content }
     }
 }
 
-/// The name `scores/[VARIANT/]SYSTEM[.LIST].txt` of each score file.
+/// The name of each system's files, such as `scores/[VARIANT/]SYSTEM[.LIST].txt`.
 struct ScoreNames(HashMap<ScoreFile, String>);
 
 impl ScoreNames {
@@ -144,16 +154,29 @@ impl ScoreNames {
         };
         let mut names = HashMap::new();
         for (variant, plan) in variants.runnable() {
-            let folder = match variant.name.as_str() {
+            let scores = match variant.name.as_str() {
                 BASE => "scores".to_owned(),
                 other => distinct(format!("scores/{}", safe_name(other)), ""),
+            };
+            let mut add = |system: &str, content, folder: &str, suffix: &str, extension| {
+                let folder = scores.replacen("scores", folder, 1);
+                let name = distinct(format!("{folder}/{}{suffix}", safe_name(system)), extension);
+                names.insert(ScoreFile::new(&variant.name, system, content), name);
             };
             for planned in &plan.data.trials {
                 let list = (plan.data.trials.len() > 1).then_some(planned.name.as_str());
                 let suffix = list.map(|list| format!(".{}", safe_name(list))).unwrap_or_default();
                 for system in &plan.systems {
-                    let name = distinct(format!("{folder}/{}{suffix}", safe_name(&system.name)), ".txt");
-                    names.insert(ScoreFile::new(&variant.name, &system.name, list), name);
+                    add(&system.name, Content::Scores(list.map(str::to_owned)), "scores", &suffix, ".txt");
+                }
+            }
+            for system in &plan.systems {
+                if system.calibration.is_some() {
+                    add(&system.name, Content::HeldOut, "held-out", "", ".txt");
+                }
+                if system.gallery.is_some() {
+                    add(&system.name, Content::Predictions, "identification", ".predictions", ".csv");
+                    add(&system.name, Content::Confusion, "identification", ".confusion", ".csv");
                 }
             }
         }
@@ -175,10 +198,9 @@ pub(super) struct OutputFolder {
 }
 
 impl OutputFolder {
-    pub(super) fn begin(variants: &Variants<'_>, destination: Destination) -> Result<Self> {
+    pub(super) fn begin(variants: &Variants<'_>, has_model: bool, destination: Destination) -> Result<Self> {
         let mut staging = Staging::begin(&destination.root)?;
-        let has_model = variants.base().is_some();
-        let is_incomplete = !has_model && staging.folder().holds(MODEL);
+        let is_incomplete = variants.base().is_none() && staging.folder().holds(MODEL);
         if has_model {
             // The first file of a set is never missing from the folder.
             staging.path(MODEL);
@@ -199,8 +221,8 @@ impl OutputFolder {
         self.file(MODEL)
     }
 
-    pub(super) fn scores(&mut self, variant: &str, system: &str, list: Option<&str>) -> PathBuf {
-        let name = self.destination.score_names.0[&ScoreFile::new(variant, system, list)].clone();
+    pub(super) fn path(&mut self, variant: &str, system: &str, content: Content) -> PathBuf {
+        let name = self.destination.score_names.0[&ScoreFile::new(variant, system, content)].clone();
         self.file(&name)
     }
 

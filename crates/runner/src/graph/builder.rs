@@ -47,7 +47,7 @@ impl<'a> Builder<'a> {
         self.graph[node].output.clone()
     }
 
-    pub(super) fn finish(self, systems: Vec<SystemPlan>) -> VariantPlan {
-        VariantPlan { data: self.data.clone(), nodes: self.nodes, readings: self.readings, systems }
+    pub(super) fn finish(self, systems: Vec<SystemPlan>, training_speakers: Vec<u32>) -> VariantPlan {
+        VariantPlan { data: self.data.clone(), nodes: self.nodes, readings: self.readings, systems, training_speakers }
     }
 }

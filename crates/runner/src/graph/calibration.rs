@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use ivlab_corpus::Trials;
 use ivlab_system::TrialQuality;
 
 use super::builder::Builder;
@@ -10,9 +11,9 @@ use super::cost::Cost;
 use super::dataset::Dataset;
 use super::front_end::Selection;
 use super::held_out::HeldOutTrials;
-use super::plans::CalibrationPlan;
+use super::plans::{CalibrationPlan, PlannedSet};
 use super::protocol::{TrainingSet, TrialPlan};
-use super::systems::{TrainedSystem, TrialsToScore};
+use super::systems::{Member, TrialsToScore};
 use crate::recipe::{AtKey, Invalid, TrialCondition};
 use crate::stages::{Calibrate, CalibrationSet};
 
@@ -21,7 +22,7 @@ struct NamedSet {
     set: CalibrationSet,
     /// The list of `dev/` that it is from, unless its trials are drawn.
     list: Option<String>,
-    condition: String,
+    planned: PlannedSet,
     trials: usize,
     speakers: HashSet<String>,
 }
@@ -33,7 +34,9 @@ struct Fold<'a> {
     dataset: &'a Arc<Dataset>,
     /// Their utterances, in ascending order.
     places: &'a [u32],
-    members: &'a [TrainedSystem],
+    members: &'a [Member],
+    /// Whether one of them is to be chosen.
+    chooses: bool,
 }
 
 /// A system's calibration, and those that it has for single test lists.
@@ -48,15 +51,23 @@ impl Builder<'_> {
     pub(super) fn calibrate(
         &mut self,
         name: &str,
-        members: &[TrainedSystem],
+        members: &[Member],
         training: &TrainingSet,
     ) -> Result<Calibrations, Invalid> {
         let data = self.data;
+        let chooses = self.recipe.systems[name].is_choice();
         let sets = match &data.dev {
-            Some(dev) => self.dev_sets(members, dev)?,
-            None => self.held_out_sets(members, training)?,
+            Some(dev) => self.dev_sets(&Fold {
+                number: 0,
+                name: "dev",
+                dataset: dev,
+                places: &dev.all_rows(),
+                members,
+                chooses,
+            })?,
+            None => self.held_out_sets(name, training)?,
         };
-        let of_model = self.fit(name, sets.iter().collect());
+        let of_model = self.fit(name, sets.iter().collect(), chooses);
         let mut of_lists = Vec::new();
         for list in &data.corpus.trials {
             if !self.recipe.calibration.per_list {
@@ -70,12 +81,12 @@ impl Builder<'_> {
                 list.name
             );
             Invalid::unless(!own.is_empty(), &["calibration", "per_list"], missing)?;
-            of_lists.push(self.fit(&format!("{name}, {}", list.name), own));
+            of_lists.push(self.fit(&format!("{name}, {}", list.name), own, chooses));
         }
         Ok(Calibrations { of_model, of_lists })
     }
 
-    fn fit(&mut self, label: &str, sets: Vec<&NamedSet>) -> CalibrationPlan {
+    fn fit(&mut self, label: &str, sets: Vec<&NamedSet>, chooses: bool) -> CalibrationPlan {
         let settings = &self.recipe.calibration;
         let quality = TrialQuality::new(settings.measures.clone(), settings.enroll_recordings.len() > 1);
         let trials = sets.iter().map(|set| set.trials).sum();
@@ -86,18 +97,18 @@ impl Builder<'_> {
             prior: settings.prior,
             quality,
             bound: settings.bound,
+            chooses,
         };
         CalibrationPlan {
             output: self.add(task, label, cost),
             speakers: speakers.len(),
-            conditions: sets.iter().map(|set| set.condition.clone()).collect(),
+            sets: sets.iter().map(|set| set.planned.clone()).collect(),
         }
     }
 
     /// Trials from `dev/`, whose speakers trained nothing.
-    fn dev_sets(&mut self, members: &[TrainedSystem], dev: &Arc<Dataset>) -> Result<Vec<NamedSet>, Invalid> {
+    fn dev_sets(&mut self, fold: &Fold<'_>) -> Result<Vec<NamedSet>, Invalid> {
         let corpus = &self.data.corpus;
-        let fold = Fold { number: 0, name: "dev", dataset: dev, places: &dev.all_rows(), members };
         let mut sets = Vec::new();
         for list in corpus.all_dev_trials() {
             let Some(trials) = HeldOutTrials::listed(list) else { continue };
@@ -106,17 +117,17 @@ impl Builder<'_> {
             let path = ["calibration", "enroll_recordings"];
             Invalid::unless(self.recipe.calibration.enroll_recordings.contains(&1), &path, drawn_only)?;
             for condition in TrialCondition::all(&self.recipe.calibration.conditions) {
-                sets.push(NamedSet { list: Some(list.name.clone()), ..self.score_set(&fold, &trials, condition) });
+                sets.push(self.score_set(fold, &trials, Some(list), condition)?);
             }
         }
-        if sets.is_empty() { self.drawn_sets(&fold) } else { Ok(sets) }
+        if sets.is_empty() { self.drawn_sets(fold) } else { Ok(sets) }
     }
 
     /// Trials without `dev/`. Each fold trains every stage again without its speakers, because speakers whom the UBM
     /// and the extractor have seen score too well.
-    fn held_out_sets(&mut self, members: &[TrainedSystem], training: &TrainingSet) -> Result<Vec<NamedSet>, Invalid> {
+    fn held_out_sets(&mut self, name: &str, training: &TrainingSet) -> Result<Vec<NamedSet>, Invalid> {
         let train = &self.data.train;
-        let names: Vec<String> = members.iter().map(|member| member.name.clone()).collect();
+        let names = self.recipe.members_of(name);
         let mut sets = Vec::new();
         for number in 0..self.recipe.calibration.folds {
             let (rest, places) = training.without_fold(train, number, self.recipe.calibration.held_out);
@@ -129,6 +140,7 @@ impl Builder<'_> {
                 dataset: train,
                 places: &places,
                 members,
+                chooses: self.recipe.systems[name].is_choice(),
             })?);
         }
         Ok(sets)
@@ -138,12 +150,18 @@ impl Builder<'_> {
         let mut sets = Vec::new();
         for (number, condition) in TrialCondition::all(&self.recipe.calibration.conditions).into_iter().enumerate() {
             let trials = HeldOutTrials::draw(&fold.dataset.folder, fold.places, self.recipe, number);
-            sets.push(self.score_set(fold, &trials.at(&["calibration"])?, condition));
+            sets.push(self.score_set(fold, &trials.at(&["calibration"])?, None, condition)?);
         }
         Ok(sets)
     }
 
-    fn score_set(&mut self, fold: &Fold<'_>, held_out: &HeldOutTrials, condition: TrialCondition<'_>) -> NamedSet {
+    fn score_set(
+        &mut self,
+        fold: &Fold<'_>,
+        held_out: &HeldOutTrials,
+        list: Option<&Trials>,
+        condition: TrialCondition<'_>,
+    ) -> Result<NamedSet, Invalid> {
         let (enroll, enroll_rows) = self.side(fold, condition.enroll);
         let (test, test_rows) = self.side(fold, condition.test);
         let test = test.cut_to(self.recipe.data.test_seconds);
@@ -157,14 +175,21 @@ impl Builder<'_> {
             label: Some(label),
         };
         let targets = payloads.add(held_out.targets.clone());
-        let scored = self.score_all(fold.members, &TrialsToScore { trials: &trials, enroll: &enroll, test: &test });
-        NamedSet {
-            set: CalibrationSet { scored, targets, fold: fold.number },
-            list: None,
-            condition: condition.name.to_owned(),
+        let speakers = fold.chooses.then(|| payloads.add(held_out.speaker_pairs(&fold.dataset.folder)));
+        let scored =
+            self.score_all(fold.members, &TrialsToScore { trials: &trials, list, enroll: &enroll, test: &test })?;
+        Ok(NamedSet {
+            set: CalibrationSet { scored, targets, fold: fold.number, speakers },
+            list: list.map(|list| list.name.clone()),
+            planned: PlannedSet {
+                condition: condition.name.to_owned(),
+                trials: trials.set,
+                enroll: enroll.dataset,
+                test: test.dataset,
+            },
             trials: trials.len,
             speakers: held_out.speakers(&fold.dataset.folder).into_iter().cloned().collect(),
-        }
+        })
     }
 
     /// The fold's recordings under a simulation, and the row of each utterance of the folder.

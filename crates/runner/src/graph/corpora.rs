@@ -12,6 +12,7 @@ use ivlab_corpus::{Corpus, DataFolder, Input, Options, Problem, Source, Trials, 
 use ivlab_system::internal::{Content, SourceReader};
 
 use super::dataset::{Dataset, Role};
+use super::given::{Given, Wanted};
 use super::protocol::{Gallery, TestList};
 use super::sounds;
 use crate::cache::digest;
@@ -31,6 +32,9 @@ pub(crate) struct Data {
     pub enroll: Option<Arc<Dataset>>,
     pub dev: Option<Arc<Dataset>>,
     pub adaptation: Option<Arc<Dataset>>,
+    pub cohort: Option<Arc<Dataset>>,
+    /// What the recipe takes from elsewhere.
+    pub given: Given,
     /// The number of values in an imported frame or embedding.
     pub imported_dim: Option<usize>,
     /// One for each trial list and test condition, or none if the recipe does not ask for verification.
@@ -49,7 +53,12 @@ impl Data {
     }
 
     pub(crate) fn datasets(&self) -> impl Iterator<Item = &Arc<Dataset>> {
-        [&self.train, &self.test].into_iter().chain(&self.enroll).chain(&self.dev).chain(&self.adaptation)
+        [&self.train, &self.test]
+            .into_iter()
+            .chain(&self.enroll)
+            .chain(&self.dev)
+            .chain(&self.adaptation)
+            .chain(&self.cohort)
     }
 
     /// The lists that are scored.
@@ -112,6 +121,7 @@ struct DataSettings {
     test_conditions: Vec<String>,
     calibration_conditions: Option<Vec<String>>,
     identification: Option<Identification>,
+    given: Wanted,
     /// Present if it decides which recordings are copied, or how.
     seed: Option<u64>,
 }
@@ -149,6 +159,7 @@ impl<'a> CorpusLoader<'a> {
             test_conditions: recipe.data.test_conditions.clone(),
             calibration_conditions: recipe.calibrates().then(|| recipe.calibration.conditions.clone()),
             identification: recipe.tasks.contains(&Goal::Identification).then(|| recipe.identification.clone()),
+            given: Wanted::by(recipe),
             seed: (recipe.augment.fraction < 1.0 || !recipe.simulations.is_empty()).then_some(recipe.seed),
         };
         if let Some((_, data)) = self.loaded.iter().find(|(known, _)| *known == settings) {
@@ -174,6 +185,8 @@ impl<'a> CorpusLoader<'a> {
         options.input = recipe.data.input;
         options.root = recipe.data.root.clone();
         options.adaptation = recipe.data.adaptation.clone();
+        options.cohort = recipe.data.cohort.clone();
+        options.train = recipe.data.train.clone();
         options.trials = recipe.data.trials.clone();
         options.trials_optional = !recipe.tasks.contains(&Goal::Verification);
         options.skip_missing_trials = recipe.data.missing_trials == Policy::Skip;
@@ -187,6 +200,8 @@ impl<'a> CorpusLoader<'a> {
         extend_distinct(&mut self.problems, corpus.problems.iter().cloned());
         Failure::if_errors(&corpus.problems)?;
         let mut data = self.list(corpus, recipe)?;
+        data.given = Given::read(self.workspace, recipe, &self.corpus_folder(recipe)?, &data)?;
+        extend_distinct(&mut self.problems, data.given.warnings.iter().cloned());
         if let Some(identification) = &settings.identification {
             let enroll = data.enroll.as_ref().map(|enroll| &*enroll.folder);
             data.gallery = Some(Gallery::new(self.workspace, enroll, &data.test.folder, identification)?);
@@ -203,6 +218,7 @@ impl<'a> CorpusLoader<'a> {
         let enroll = dataset(Role::Enroll, &corpus.enroll)?;
         let dev = dataset(Role::Dev, &corpus.dev)?;
         let adaptation = dataset(Role::Adaptation, &corpus.adaptation)?;
+        let cohort = dataset(Role::Cohort, &corpus.cohort)?;
         let input = recipe.data.input;
         let imported_dim = (input != Input::Audio).then(|| imported_dim(&train.folder, input)).transpose()?;
         let mut trials = Vec::new();
@@ -217,6 +233,8 @@ impl<'a> CorpusLoader<'a> {
             enroll,
             dev,
             adaptation,
+            cohort,
+            given: Given::default(),
             imported_dim,
             trials,
             gallery: None,
@@ -249,13 +267,12 @@ impl<'a> CorpusLoader<'a> {
 }
 
 fn has_commands(corpus: &Corpus) -> bool {
-    let folders = [&corpus.train, &corpus.dev, &corpus.enroll, &corpus.test, &corpus.adaptation];
-    let mut utterances = folders.into_iter().flatten().flat_map(|folder| &folder.utterances);
+    let mut utterances = corpus.folders().flat_map(|folder| &folder.utterances);
     utterances.any(|utterance| matches!(utterance.source, Source::Command { .. }))
 }
 
 /// The width of the first training recording that has any values.
-fn imported_dim(train: &DataFolder, input: Input) -> Result<usize> {
+pub(super) fn imported_dim(train: &DataFolder, input: Input) -> Result<usize> {
     let reader = SourceReader::default();
     for utterance in &train.utterances {
         let Content::Matrix(matrix) = reader.read_whole(&utterance.source, ReadOptions::default())? else { continue };

@@ -24,6 +24,7 @@ pub(crate) enum Role {
     Enroll,
     Test,
     Adaptation,
+    Cohort,
 }
 
 impl fmt::Display for Role {
@@ -34,6 +35,7 @@ impl fmt::Display for Role {
             Self::Enroll => "enroll",
             Self::Test => "test",
             Self::Adaptation => "adaptation",
+            Self::Cohort => "cohort",
         })
     }
 }
@@ -109,6 +111,9 @@ impl Dataset {
                 let id = perturbation.copy_id(&utterance.id);
                 let description = (&id, &content, source.segment(), channel, &vad_content, &perturbation);
                 hasher.update(&serde_json::to_vec(&description)?);
+                if let Some(seconds) = utterance.seconds {
+                    hasher.update(&seconds.to_le_bytes());
+                }
                 items.push(Item {
                     id,
                     source: source.clone(),
@@ -116,6 +121,7 @@ impl Dataset {
                     vad: vad.cloned(),
                     perturbation,
                     utterance: place,
+                    seconds: utterance.seconds,
                 });
             }
         }

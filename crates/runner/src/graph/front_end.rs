@@ -10,8 +10,9 @@ use ivlab_system::FrontEndSettings;
 use ivlab_system::internal::{EmbedderKind, EmbedderOptions, TrainedModel};
 
 use super::builder::Builder;
-use super::cost::Sizes;
+use super::cost::{Cost, Sizes};
 use super::dataset::{Dataset, Role};
+use super::given::GivenFrontEnd;
 use super::plans::{FrontEndPlan, Reading};
 use super::protocol::TrainingSet;
 use crate::cache::{Output, Payload};
@@ -23,6 +24,8 @@ pub(super) struct UntrainedFrontEnd {
     /// The recipe's `features`, `ubm` and `ivector`.
     tables: recipe::FrontEnd,
     settings: FrontEndSettings,
+    /// The embeddings that stand for the corpus's recordings, if it has its own.
+    imported: Vec<Arc<Dataset>>,
 }
 
 impl UntrainedFrontEnd {
@@ -46,7 +49,15 @@ pub(super) struct TrainedFrontEnd {
 
 impl TrainedFrontEnd {
     pub(super) fn plan(&self) -> FrontEndPlan {
-        FrontEndPlan { settings: self.untrained.settings.clone(), embedder: self.embedder.clone() }
+        FrontEndPlan {
+            settings: self.untrained.settings.clone(),
+            embedder: self.embedder.clone(),
+            imported: self.untrained.tables.embeddings.clone(),
+        }
+    }
+
+    pub(super) fn can_give_uncertainty(&self) -> bool {
+        self.kind.has_uncertainty()
     }
 
     /// The same front end, whose embeddings from now on come with their uncertainty.
@@ -102,12 +113,24 @@ impl Builder<'_> {
     }
 
     pub(super) fn untrained_front_end(&self, system: &System) -> UntrainedFrontEnd {
-        let tables = self.recipe.effective_front_end(system);
+        let mut tables = self.recipe.effective_front_end(system);
+        if let Some(given) = self.data.given.front_end(&tables) {
+            // The tables then serve only the estimates of memory.
+            tables.features = given.settings.features.clone();
+            tables.ubm.components = given.embedder.components;
+            tables.ivector.dim = given.dim;
+            return UntrainedFrontEnd { settings: given.settings.clone(), tables, imported: Vec::new() };
+        }
+        if let Some(given) = self.data.given.embeddings(&tables) {
+            let settings = FrontEndSettings::new(Input::Embeddings, given.dim, Default::default(), 0);
+            return UntrainedFrontEnd { settings, tables, imported: given.datasets.clone() };
+        }
         let input = self.recipe.data.input;
         let input_dim = self.data.imported_dim.unwrap_or(tables.features.static_dim());
         let has_dither = input == Input::Audio && tables.features.dither > 0.0;
         let seed = if has_dither { self.recipe.seed } else { 0 };
-        UntrainedFrontEnd { settings: FrontEndSettings::new(input, input_dim, tables.features.clone(), seed), tables }
+        let settings = FrontEndSettings::new(input, input_dim, tables.features.clone(), seed);
+        UntrainedFrontEnd { settings, tables, imported: Vec::new() }
     }
 
     /// Adds the stages that train the models which `system`'s embedder needs.
@@ -118,6 +141,11 @@ impl Builder<'_> {
         training: &TrainingSet,
     ) -> Result<TrainedFrontEnd, Invalid> {
         let untrained = self.untrained_front_end(system);
+        let name = system.front_end.as_ref().map_or(String::new(), |name| format!(", {name}"));
+        let data = self.data;
+        if let Some(given) = data.given.front_end(&untrained.tables) {
+            return Ok(self.adopt(given, untrained, name));
+        }
         let is_imported = untrained.settings.input == Input::Embeddings;
         let kind = if is_imported || scores_frames { EmbedderKind::Identity } else { system.embedding };
         let options = EmbedderOptions {
@@ -126,12 +154,12 @@ impl Builder<'_> {
             ivector: &untrained.tables.ivector,
             relevance: system.supervector_relevance,
         };
-        let name = system.front_end.as_ref().map_or(String::new(), |name| format!(", {name}"));
         let mut front_end = TrainedFrontEnd {
             embedder: EmbedderPlan {
                 settings: kind.settings(&options),
                 frame_dim: options.frame_dim,
                 models: BTreeMap::new(),
+                adopted: None,
             },
             dim: kind.dim(&options),
             has_uncertainty: false,
@@ -147,6 +175,19 @@ impl Builder<'_> {
             front_end.embedder.models.insert(model, output);
         }
         Ok(front_end)
+    }
+
+    /// Adds the stage that copies a trained front end's models. It is the same for every fold.
+    fn adopt(&mut self, given: &GivenFrontEnd, untrained: UntrainedFrontEnd, label_suffix: String) -> TrainedFrontEnd {
+        let kind = given.embedder.kind;
+        let cost = Cost::model(untrained.sizes(&self.data.train).embedder_bytes(kind.needs()));
+        let embedder = EmbedderPlan {
+            settings: given.embedder.settings.clone(),
+            frame_dim: given.settings.frame_dim(),
+            models: BTreeMap::new(),
+            adopted: Some(self.add(given.task.clone(), &format!("model{label_suffix}"), cost)),
+        };
+        TrainedFrontEnd { untrained, kind, embedder, label_suffix, dim: given.dim, has_uncertainty: false }
     }
 
     pub(super) fn ubm(&mut self, front_end: &TrainedFrontEnd, training: &TrainingSet) -> Output {
@@ -191,6 +232,12 @@ impl Builder<'_> {
         if let Some(recorded) = &dataset.recorded {
             self.reading(front_end, recorded);
         }
+        let mut rows = None;
+        let mut dataset = dataset;
+        if let Some(imported) = front_end.imported.iter().find(|imported| imported.role == dataset.role) {
+            rows = Some(self.workspace.payloads.add(dataset.rows_under(None)));
+            dataset = imported;
+        }
         let settings = &front_end.settings;
         let recordings = dataset.payload.clone();
         let dim = settings.input_dim;
@@ -198,7 +245,7 @@ impl Builder<'_> {
         let label = dataset.name();
         let sizes = front_end.sizes(dataset);
         let output = if settings.input == Input::Embeddings {
-            self.add(Import { recordings, dim, groups }, &label, sizes.import())
+            self.add(Import { recordings, dim, groups, rows }, &label, sizes.import())
         } else {
             let mut features = settings.features.static_part();
             if dataset.uses_vad_scp {
@@ -214,7 +261,12 @@ impl Builder<'_> {
         };
         if !self.readings.iter().any(|known| known.output == output && known.dataset.role == dataset.role) {
             let features = settings.features.clone();
-            self.readings.push(Reading { dataset: dataset.clone(), output: output.clone(), features });
+            self.readings.push(Reading {
+                dataset: dataset.clone(),
+                output: output.clone(),
+                input: settings.input,
+                features,
+            });
         }
         output
     }
@@ -247,7 +299,7 @@ impl Builder<'_> {
     pub(super) fn training_embeddings(&mut self, front_end: &TrainedFrontEnd, training: &TrainingSet) -> Embeddings {
         let train = &self.data.train;
         let mut stats = None;
-        if front_end.kind.needs().contains(&TrainedModel::Ubm) {
+        if front_end.embedder.models.contains_key(&TrainedModel::Ubm) {
             let task = self.training_statistics(front_end, training);
             stats = Some(self.add(task, &format!("train{}", front_end.label_suffix), front_end.sizes(train).stats()));
         }

@@ -19,11 +19,11 @@ const NONTARGETS: usize = 60_000;
 const CONDITIONS_IN_FULL: usize = 3;
 
 /// Trials among the utterances of one folder, which are named by their places in it.
-pub(super) struct HeldOutTrials {
+pub(crate) struct HeldOutTrials {
     /// Each enrolled speaker's utterances.
-    enrolled: Vec<Vec<u32>>,
+    pub enrolled: Vec<Vec<u32>>,
     /// An enrolled speaker and a test utterance.
-    pairs: Arc<Vec<[u32; 2]>>,
+    pub pairs: Arc<Vec<[u32; 2]>>,
     pub targets: Vec<bool>,
 }
 
@@ -36,13 +36,13 @@ struct DrawnTrial {
 
 impl HeldOutTrials {
     /// The trials that `dev/` lists, if they have labels.
-    pub(super) fn listed(trials: &Trials) -> Option<Self> {
+    pub(crate) fn listed(trials: &Trials) -> Option<Self> {
         let enrolled = trials.models.iter().map(|model| model.utterances.clone()).collect();
         Some(Self { enrolled, pairs: trials.pairs.clone(), targets: trials.targets.clone()? })
     }
 
     /// Seeded trials among the utterances at `places`, for the recipe's calibration condition number `condition`.
-    pub(super) fn draw(folder: &DataFolder, places: &[u32], recipe: &Recipe, condition: usize) -> Result<Self> {
+    pub(crate) fn draw(folder: &DataFolder, places: &[u32], recipe: &Recipe, condition: usize) -> Result<Self> {
         let seed = recipe.seed.wrapping_add((condition as u64) << 32);
         let conditions = recipe.calibration.conditions.len().max(CONDITIONS_IN_FULL);
         let share = |trials: usize| trials * CONDITIONS_IN_FULL / conditions;
@@ -92,12 +92,20 @@ impl HeldOutTrials {
     }
 
     /// The speakers on the enrolment side.
-    pub(super) fn speakers<'f>(&self, folder: &'f DataFolder) -> HashSet<&'f String> {
+    pub(crate) fn speakers<'f>(&self, folder: &'f DataFolder) -> HashSet<&'f String> {
         self.enrolled.iter().map(|places| &folder.utterances[places[0] as usize].speaker).collect()
     }
 
+    /// Each trial's two speakers, numbered in the order of the folder.
+    pub(crate) fn speaker_pairs(&self, folder: &DataFolder) -> Vec<[u32; 2]> {
+        let mut known = IndexSet::new();
+        let speakers: Vec<u32> = folder.utterances.iter().map(|one| known.insert_full(&one.speaker).0 as u32).collect();
+        let of_trial = |&[enrolled, test]: &[u32; 2]| [self.enrolled[enrolled as usize][0], test];
+        self.pairs.iter().map(|pair| of_trial(pair).map(|place| speakers[place as usize])).collect()
+    }
+
     /// The trials between two datasets, which have each utterance at the given row.
-    pub(super) fn at_rows(&self, enroll_rows: &[u32], test_rows: &[u32]) -> TrialSet {
+    pub(crate) fn at_rows(&self, enroll_rows: &[u32], test_rows: &[u32]) -> TrialSet {
         let rows_of = |places: &Vec<u32>| places.iter().map(|&place| enroll_rows[place as usize]).collect();
         let pairs = self.pairs.iter().map(|&[speaker, place]| [speaker, test_rows[place as usize]]).collect();
         TrialSet::listed(self.enrolled.iter().map(rows_of).collect(), Arc::new(pairs))

@@ -7,6 +7,7 @@ mod corpora;
 mod cost;
 mod dataset;
 mod front_end;
+mod given;
 mod held_out;
 mod lengths;
 mod nodes;
@@ -18,7 +19,12 @@ mod systems;
 
 pub(crate) use self::corpora::{CorpusLoader, Data};
 pub(crate) use self::dataset::{Dataset, Origin, Role};
+pub(crate) use self::held_out::HeldOutTrials;
 pub(crate) use self::nodes::{Graph, Node, TaskRecord};
-pub(crate) use self::plans::{CalibrationPlan, FrontEndPlan, Reading, SystemPlan, VariantPlan};
+pub(crate) use self::plans::{
+    CalibrationPlan, FrontEndPlan, MemberModel, PlannedSet, Reading, SystemPlan, VariantPlan,
+};
 pub(crate) use self::protocol::{Gallery, TestList};
+pub(crate) use self::sounds::BABBLE_RECORDINGS;
+pub use self::sounds::audio_files_in;
 pub(crate) use self::systems::{build_readings, build_variant};

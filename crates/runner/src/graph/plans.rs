@@ -1,15 +1,17 @@
 //! Where a variant's results will be, once its stages have run.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use ivlab_corpus::Input;
 use ivlab_system::FrontEndSettings;
 
 use super::corpora::Data;
 use super::cost::Cost;
 use super::dataset::Dataset;
-use crate::cache::Output;
-use crate::stages::{EmbedderPlan, ScoredTrials};
+use crate::cache::{Output, Payload};
+use crate::stages::{EmbedderPlan, ScoredTrials, TrialSet};
 
 pub(crate) struct VariantPlan {
     pub data: Arc<Data>,
@@ -17,6 +19,8 @@ pub(crate) struct VariantPlan {
     /// The stages that read users' recordings. They run first, so that bad ones are found before any training.
     pub readings: Vec<Reading>,
     pub systems: Vec<SystemPlan>,
+    /// One utterance of each training speaker, by its place in the training folder.
+    pub training_speakers: Vec<u32>,
 }
 
 impl VariantPlan {
@@ -38,12 +42,13 @@ impl VariantPlan {
 pub(crate) struct Reading {
     pub dataset: Arc<Dataset>,
     pub output: Output,
+    pub input: Input,
     pub features: ivlab_features::Settings,
 }
 
 pub(crate) struct SystemPlan {
     pub name: String,
-    /// One, or those of a fusion.
+    /// One, or those of a fusion or a choice.
     pub members: Vec<MemberPlan>,
     /// That of its model.
     pub calibration: Option<CalibrationPlan>,
@@ -64,12 +69,25 @@ pub(crate) struct CalibrationPlan {
     pub output: Output,
     /// How many speakers it is fitted on.
     pub speakers: usize,
-    /// The name of the condition of each of its sets of trials.
-    pub conditions: Vec<String>,
+    pub sets: Vec<PlannedSet>,
+}
+
+/// What is needed to name the trials of one of a calibration's sets.
+#[derive(Clone)]
+pub(crate) struct PlannedSet {
+    pub condition: String,
+    pub trials: Payload<TrialSet>,
+    pub enroll: Arc<Dataset>,
+    pub test: Arc<Dataset>,
 }
 
 pub(crate) struct MemberPlan {
     pub name: String,
+    /// `None` for a system of score files.
+    pub model: Option<MemberModel>,
+}
+
+pub(crate) struct MemberModel {
     pub front_end: FrontEndPlan,
     /// The memory that its embedder holds.
     pub embedder_bytes: f64,
@@ -80,8 +98,9 @@ impl SystemPlan {
     /// The bytes that gathering its `model.h5` takes.
     pub(crate) fn model_memory(&self) -> u64 {
         let mut bytes = 0.0;
-        for (number, member) in self.members.iter().enumerate() {
-            if !self.members[..number].iter().any(|earlier| earlier.front_end == member.front_end) {
+        let members: Vec<&MemberModel> = self.members.iter().filter_map(|member| member.model.as_ref()).collect();
+        for (number, member) in members.iter().enumerate() {
+            if !members[..number].iter().any(|earlier| earlier.front_end == member.front_end) {
                 bytes += member.embedder_bytes;
             }
         }
@@ -94,4 +113,6 @@ impl SystemPlan {
 pub(crate) struct FrontEndPlan {
     pub settings: FrontEndSettings,
     pub embedder: EmbedderPlan,
+    /// The embeddings that it takes in place of the corpus's recordings.
+    pub imported: Option<PathBuf>,
 }

@@ -128,6 +128,21 @@ impl TrainingSet {
         chosen
     }
 
+    /// The set without any copies.
+    pub(super) fn originals(&self) -> Self {
+        let mut speakers = IndexSet::new();
+        let mut labeled = Vec::new();
+        for recording in self.labeled.iter().filter(|recording| recording.perturbation.is_original()) {
+            labeled.push(LabeledRecording::new(recording.row, speakers.insert_full(recording.speaker).0));
+        }
+        Self { labeled, ..self.clone() }
+    }
+
+    /// The places of its speakers' first utterances.
+    pub(super) fn one_utterance_each(&self) -> Vec<u32> {
+        self.speakers.iter().map(|utterances| utterances[0]).collect()
+    }
+
     pub(super) fn is_fold(&self) -> bool {
         self.fold.is_some()
     }
@@ -156,7 +171,7 @@ impl TrainingSet {
 }
 
 /// The rows of the given speakers' utterances. Speakers are numbered as they appear.
-fn label_rows(train: &Dataset, speakers: &[Vec<u32>]) -> Vec<LabeledRecording> {
+pub(super) fn label_rows(train: &Dataset, speakers: &[Vec<u32>]) -> Vec<LabeledRecording> {
     let chosen: HashSet<u32> = speakers.iter().flatten().copied().collect();
     let mut voices = IndexSet::new();
     let mut labeled = Vec::new();
@@ -173,7 +188,8 @@ fn label_rows(train: &Dataset, speakers: &[Vec<u32>]) -> Vec<LabeledRecording> {
 /// Identification: every probe against every enrolled speaker, one probe after another.
 pub(crate) struct Gallery {
     pub trials: TrialPlan,
-    pub speakers: usize,
+    /// The names of the enrolled speakers.
+    pub speakers: Vec<String>,
     /// Each probe's enrolled speaker, if it has one.
     pub truths: Vec<Option<usize>>,
 }
@@ -216,7 +232,7 @@ impl Gallery {
         );
         let set = workspace.payloads.add(TrialSet::exhaustive(speakers.values().cloned().collect(), probes));
         let trials = TrialPlan { set, len, label: Some("identification".into()) };
-        Ok(Self { trials, speakers: speakers.len(), truths })
+        Ok(Self { trials, speakers: speakers.into_keys().map(str::to_owned).collect(), truths })
     }
 }
 

@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use ivlab_audio::Channel;
 use ivlab_audio::simulation::Pool;
-use ivlab_corpus::Source;
 use ivlab_corpus::lists::is_audio_name;
 use ivlab_math::random;
 use walkdir::WalkDir;
@@ -18,7 +16,7 @@ use crate::recipe::Recipe;
 use crate::stages::{Simulator, SoundLists, SoundSource, Workspace};
 
 /// Babble is mixed from so many training recordings.
-const BABBLE_RECORDINGS: usize = 100;
+pub(crate) const BABBLE_RECORDINGS: usize = 100;
 /// The most entries in a folder of sounds. The largest public collections have a few hundred thousand.
 const MOST_ENTRIES: usize = 1_000_000;
 
@@ -60,9 +58,8 @@ pub(super) fn simulators(
     Ok(simulators)
 }
 
-/// The audio files under `folder`. They are in the order of their digests, so that their names do not matter.
-fn in_folder(workspace: &Workspace, folder: &Path) -> Result<Vec<Listed>> {
-    let folder = std::path::absolute(folder)?;
+/// The audio files under `folder`, in the order of their paths. Hidden ones are left out.
+pub fn audio_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let shown = folder.display();
     ensure!(
         folder.is_dir(),
@@ -73,7 +70,7 @@ fn in_folder(workspace: &Workspace, folder: &Path) -> Result<Vec<Listed>> {
     let is_audio = |path: &Path| is_audio_name(&path.to_string_lossy());
     let mut paths: Vec<PathBuf> = Vec::new();
     for (seen, entry) in
-        WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible).enumerate()
+        WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible).enumerate()
     {
         ensure!(seen < MOST_ENTRIES, "{shown} has over {MOST_ENTRIES} entries\n  help: name a smaller folder");
         match entry {
@@ -85,15 +82,17 @@ fn in_folder(workspace: &Workspace, folder: &Path) -> Result<Vec<Listed>> {
         }
     }
     ensure!(!paths.is_empty(), "{shown} holds no audio files\n  help: name the folder that does, or one above it");
+    Ok(paths)
+}
 
+/// The sounds under `folder`. They are in the order of their digests, so that their names do not matter.
+fn in_folder(workspace: &Workspace, folder: &Path) -> Result<Vec<Listed>> {
+    let folder = std::path::absolute(folder)?;
+    let paths = audio_files_in(&folder)?;
     let digests = digest_files(&workspace.cache, &folder, &paths.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
     let mut listed = Vec::new();
     for (path, file) in paths.into_iter().zip(digests) {
-        // Impulse responses often come from an array of microphones. Any one of them will do.
-        listed.push((
-            SoundSource { source: Source::Audio { path, segment: None }, channel: Some(Channel::Index(0)) },
-            file.content,
-        ));
+        listed.push((SoundSource::of_file(path), file.content));
     }
     listed.sort_by(|(_, first), (_, second)| first.cmp(second));
     Ok(listed)

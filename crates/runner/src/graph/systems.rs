@@ -3,19 +3,21 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use ivlab_corpus::Trials;
 use ivlab_scoring::Transform;
-use ivlab_system::SystemSettings;
+use ivlab_system::{Adaptation, AdaptationKind, ScoreFiles, SystemSettings};
 
 use super::builder::Builder;
 use super::corpora::Data;
 use super::cost::Cost;
+use super::dataset::{Dataset, Role};
 use super::front_end::{Selection, TrainedFrontEnd};
 use super::nodes::Graph;
-use super::plans::{MemberPlan, ScoredList, SystemPlan, VariantPlan};
-use super::protocol::{TrainingSet, TrialPlan};
+use super::plans::{MemberModel, MemberPlan, ScoredList, SystemPlan, VariantPlan};
+use super::protocol::{TrainingSet, TrialPlan, label_rows};
 use crate::cache::Output;
 use crate::recipe::{AtKey, Invalid, System, Variant};
-use crate::stages::{Backend, ScoredTrials, Scores, Workspace};
+use crate::stages::{Backend, GivenScores, PldaAdaptation, ScoredTrials, Scores, Workspace};
 
 /// A list of trials is not split into groups smaller than this.
 const LEAST_TRIALS_PER_GROUP: usize = 2000;
@@ -33,7 +35,8 @@ pub(crate) fn build_variant(
     if let Some(wanted) = recipe.data.train_speakers {
         let speakers: HashSet<&String> = data.train.folder.utterances.iter().map(|one| &one.speaker).collect();
         let too_many = format!(
-            "train/ has only {} speakers\n  help: ask for fewer, or remove the key to use them all",
+            "{}/ has only {} speakers\n  help: ask for fewer, or remove the key to use them all",
+            recipe.data.train.as_deref().unwrap_or("train".as_ref()).display(),
             speakers.len()
         );
         Invalid::unless(wanted <= speakers.len(), &["data", "train_speakers"], too_many)?;
@@ -44,7 +47,7 @@ pub(crate) fn build_variant(
     for (name, system) in recipe.enabled_systems() {
         systems.push(builder.system(name, system, &training)?);
     }
-    Ok(builder.finish(systems))
+    Ok(builder.finish(systems, training.one_utterance_each()))
 }
 
 /// A plan that reads a variant's recordings, and trains nothing.
@@ -59,12 +62,22 @@ pub(crate) fn build_readings(
     for dataset in [&data.train, &data.test].into_iter().chain(&data.enroll).chain(&data.dev) {
         builder.reading(&front_end, dataset);
     }
-    builder.finish(Vec::new())
+    builder.finish(Vec::new(), Vec::new())
+}
+
+/// A system that combines no others.
+pub(super) struct Member {
+    name: String,
+    source: ScoreSource,
+}
+
+enum ScoreSource {
+    Trained(Box<TrainedSystem>),
+    Files(ScoreFiles),
 }
 
 /// A system with its own back end, trained on one set of speakers.
-pub(super) struct TrainedSystem {
-    pub name: String,
+struct TrainedSystem {
     label: String,
     front_end: TrainedFrontEnd,
     backend: Output,
@@ -76,6 +89,8 @@ pub(super) struct TrainedSystem {
 /// Trials with the recordings of their two sides.
 pub(super) struct TrialsToScore<'a> {
     pub trials: &'a TrialPlan,
+    /// The user's list that has them, unless ivlab made them.
+    pub list: Option<&'a Trials>,
     pub enroll: &'a Selection,
     pub test: &'a Selection,
 }
@@ -83,38 +98,43 @@ pub(super) struct TrialsToScore<'a> {
 impl Builder<'_> {
     fn system(&mut self, name: &str, system: &System, training: &TrainingSet) -> Result<SystemPlan, Invalid> {
         let data = self.data;
-        let names = match system.fused() {
-            Some(names) => names.to_vec(),
-            None => vec![name.to_owned()],
-        };
-        let members = self.train_all(&names, training)?;
+        let members = self.train_all(&self.recipe.members_of(name), training)?;
 
         let calibrations = system.is_calibrated().then(|| self.calibrate(name, &members, training)).transpose()?;
 
         let mut lists = Vec::new();
         for planned in &data.trials {
-            let scored = self.score_test(&members, &planned.trials, planned.enroll.as_deref(), planned.test.as_deref());
+            let sides = [planned.enroll.as_deref(), planned.test.as_deref()];
+            let scored = self.score_test(&members, &planned.trials, Some(&data.corpus.trials[planned.list]), sides)?;
             let calibration = calibrations.as_ref().map(|all| all.of_lists[planned.list].clone());
             lists.push(ScoredList { scored, calibration });
         }
-        let gallery = data.gallery.as_ref().map(|gallery| self.score_test(&members, &gallery.trials, None, None));
+        let gallery = data
+            .gallery
+            .as_ref()
+            .map(|gallery| self.score_test(&members, &gallery.trials, None, [None; 2]))
+            .transpose()?;
         let calibration = calibrations.map(|all| all.of_model);
-        let plan = |member: TrainedSystem| MemberPlan {
-            name: member.name,
-            front_end: member.front_end.plan(),
-            embedder_bytes: member.front_end.embedder_bytes(&data.train),
-            backend: member.backend,
+        let plan = |Member { name, source }| {
+            let ScoreSource::Trained(system) = source else { return MemberPlan { name, model: None } };
+            let embedder_bytes = system.front_end.embedder_bytes(&data.train);
+            let model = MemberModel { front_end: system.front_end.plan(), embedder_bytes, backend: system.backend };
+            MemberPlan { name, model: Some(model) }
         };
         let members = members.into_iter().map(plan).collect();
         Ok(SystemPlan { name: name.into(), members, calibration, lists, gallery })
     }
 
-    pub(super) fn train_all(
-        &mut self,
-        names: &[String],
-        training: &TrainingSet,
-    ) -> Result<Vec<TrainedSystem>, Invalid> {
-        names.iter().map(|name| self.train(name, training)).collect()
+    pub(super) fn train_all(&mut self, names: &[&str], training: &TrainingSet) -> Result<Vec<Member>, Invalid> {
+        let mut members = Vec::new();
+        for &name in names {
+            let source = match self.recipe.systems[name].score_files() {
+                Some(files) => ScoreSource::Files(files.clone()),
+                None => ScoreSource::Trained(Box::new(self.train(name, training)?)),
+            };
+            members.push(Member { name: name.to_owned(), source });
+        }
+        Ok(members)
     }
 
     fn train(&mut self, name: &str, training: &TrainingSet) -> Result<TrainedSystem, Invalid> {
@@ -123,13 +143,16 @@ impl Builder<'_> {
         let table = system.backend.as_ref().ok_or("it is missing").at(&at("backend"))?;
         let backend = table.backend().at(&at("backend"))?;
         let scores_frames = backend.scores_frames();
-        let of_front_end = &training.only(self.recipe.effective_front_end(system).train_on.as_deref());
+        let tables = self.recipe.effective_front_end(system);
+        let training = if tables.embeddings.is_some() { &training.originals() } else { training };
+        let of_front_end = &training.only(tables.train_on.as_deref());
         let training = &of_front_end.only(system.train_on.as_deref());
         let front_end = self.train_front_end(system, scores_frames, of_front_end)?;
         let ubm = scores_frames.then(|| self.ubm(&front_end, of_front_end));
 
         let speakers = training.speaker_count();
         let mut settings = system.settings();
+        self.data.given.fill_in(&mut settings.transforms);
         if training.is_fold() {
             narrow_lda(&mut settings, speakers);
         }
@@ -142,12 +165,17 @@ impl Builder<'_> {
         }
 
         let mut adaptation = None;
-        if let Some(dataset) = &self.data.adaptation
-            && settings.transforms.iter().any(Transform::needs_adaptation)
-        {
+        let mut plda_adaptation = None;
+        if let Some(dataset) = self.data.adaptation.as_ref().filter(|_| system.adapts()) {
             adaptation = Some(self.embeddings(&front_end, &self.select_all(dataset)));
+            plda_adaptation = self.plda_adaptation(&system.adaptation, dataset).at(&at("adaptation"))?;
         }
-        let recordings = training.labeled.len();
+        let mut recordings = training.labeled.len();
+        let mut cohort_folder = None;
+        if let Some(dataset) = self.data.cohort.as_ref().filter(|_| settings.normalization.is_some()) {
+            cohort_folder = Some(self.embeddings(&front_end, &self.select_all(dataset)));
+            recordings = dataset.listing.items.len();
+        }
         let cohort = settings.normalization.as_ref().map_or(0, |normalization| normalization.cohort.min(recordings));
         let cost = if scores_frames {
             Cost::scores(0, 0, front_end.sizes(&self.data.train).scoring_frames())
@@ -161,42 +189,82 @@ impl Builder<'_> {
             labels: self.workspace.payloads.add(training.labeled.clone()),
             dim: front_end.dim,
             adaptation,
+            plda_adaptation,
+            cohort: cohort_folder,
             ubm,
             seed: self.recipe.seed,
         };
+        let lacking = "the embeddings of this front end have no uncertainty\n  help: set it to \"none\"";
+        Invalid::unless(!backend.uses_uncertainty() || front_end.can_give_uncertainty(), &at("backend"), lacking)?;
         // Only the recordings of trials get an uncertainty. Training does not use it.
         let front_end = if backend.uses_uncertainty() { front_end.with_uncertainty() } else { front_end };
         let label = format!("{name}{}", training.label_suffix());
         let backend = self.add(task, &label, cost);
-        Ok(TrainedSystem { name: name.to_owned(), label, front_end, backend, scores_frames, cohort })
+        Ok(TrainedSystem { label, front_end, backend, scores_frames, cohort })
+    }
+
+    fn plda_adaptation(
+        &self,
+        settings: &Adaptation,
+        dataset: &Dataset,
+    ) -> Result<Option<PldaAdaptation>, &'static str> {
+        if settings.is_none() {
+            return Ok(None);
+        }
+        if settings.kind == AdaptationKind::Interpolate && !dataset.folder.labeled {
+            return Err("interpolation needs the speakers of `data.adaptation`\n  help: give that folder a utt2spk");
+        }
+        let labels = self.workspace.payloads.add(label_rows(dataset, &[dataset.all_rows()]));
+        Ok(Some(PldaAdaptation { settings: settings.clone(), labels }))
     }
 
     /// Scores trials of the test folder, with a simulation on either side or on none.
     fn score_test(
         &mut self,
-        members: &[TrainedSystem],
+        members: &[Member],
         trials: &TrialPlan,
-        on_enroll: Option<&str>,
-        on_test: Option<&str>,
-    ) -> ScoredTrials {
+        list: Option<&Trials>,
+        [on_enroll, on_test]: [Option<&str>; 2],
+    ) -> Result<ScoredTrials, Invalid> {
         let data = self.data;
         let enroll = &self.select_all(data.under(data.enrollment(), on_enroll));
         let test = &self.select_all(data.under(&data.test, on_test)).cut_to(self.recipe.data.test_seconds);
-        self.score_all(members, &TrialsToScore { trials, enroll, test })
+        self.score_all(members, &TrialsToScore { trials, list, enroll, test })
     }
 
-    pub(super) fn score_all(&mut self, members: &[TrainedSystem], to_score: &TrialsToScore<'_>) -> ScoredTrials {
+    pub(super) fn score_all(
+        &mut self,
+        members: &[Member],
+        to_score: &TrialsToScore<'_>,
+    ) -> Result<ScoredTrials, Invalid> {
         let trials = to_score.trials.set.clone();
         let mut scored = ScoredTrials { trials, scores: Vec::new(), enroll: Vec::new(), test: Vec::new() };
-        for member in members {
-            self.score(member, to_score, &mut scored);
+        for Member { name, source } in members {
+            match source {
+                ScoreSource::Trained(system) => self.score(system, to_score, &mut scored),
+                ScoreSource::Files(files) => {
+                    scored.scores.push(self.take_scores(name, files, to_score)?);
+                    scored.enroll.push(None);
+                    scored.test.push(None);
+                }
+            }
         }
-        scored
+        Ok(scored)
+    }
+
+    fn take_scores(&mut self, name: &str, files: &ScoreFiles, to_score: &TrialsToScore<'_>) -> Result<Output, Invalid> {
+        let role = to_score.test.dataset.role;
+        let file = if role == Role::Test { Some(&files.test) } else { files.dev.as_ref() };
+        let unlisted = "score files can be calibrated only on the labelled trials of dev/trials\n  \
+                        help: add a dev/ folder with that list, and score it with the other toolkit too";
+        let (file, list) = file.zip(to_score.list).ok_or(unlisted).at(&["systems", name, "backend"])?;
+        let task = GivenScores { scores: self.data.given.scores(file, list) };
+        Ok(self.add(task, &format!("{name}, {role}"), Cost::scores(to_score.trials.len, 0, 0.0)))
     }
 
     /// Adds one system to `scored`.
     fn score(&mut self, system: &TrainedSystem, to_score: &TrialsToScore<'_>, scored: &mut ScoredTrials) {
-        let TrialsToScore { trials, enroll, test } = to_score;
+        let TrialsToScore { trials, enroll, test, .. } = to_score;
         let is_costly = system.scores_frames || system.front_end.has_uncertainty;
         let least = if is_costly { LEAST_COSTLY_TRIALS_PER_GROUP } else { LEAST_TRIALS_PER_GROUP };
         let task = Scores {
@@ -206,8 +274,8 @@ impl Builder<'_> {
             trials: trials.set.clone(),
             groups: self.recipe.groups.min(trials.len / least).max(1),
         };
-        scored.enroll.push(task.enroll.clone());
-        scored.test.push(task.test.clone());
+        scored.enroll.push(Some(task.enroll.clone()));
+        scored.test.push(Some(task.test.clone()));
         let sizes = system.front_end.sizes(&test.dataset);
         let held =
             if system.scores_frames { sizes.scoring_frames() } else { sizes.scoring_vectors(system.front_end.dim) };

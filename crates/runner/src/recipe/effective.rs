@@ -10,7 +10,7 @@ impl Recipe {
     /// A system's front end. Settings that cannot matter are at fixed values, so that they change no cache key.
     pub(crate) fn effective_front_end(&self, system: &System) -> FrontEnd {
         let mut front_end = self.front_end(system.front_end.as_deref());
-        if self.data.input != Input::Audio && !self.data.static_features {
+        if self.input_of(system) != Input::Audio && !self.data.static_features {
             front_end.features = for_finished_frames(&front_end.features);
         }
         if front_end.ubm.covariance == CovarianceKind::Diagonal {

@@ -3,12 +3,14 @@
 use ivlab_corpus::Input;
 use ivlab_features::{Kind, Normalization, VadKind};
 use ivlab_gmm::CovarianceKind;
-use ivlab_scoring::{NormKind, Transform};
+use ivlab_scoring::NormKind;
+use ivlab_system::AdaptationKind;
 use ivlab_system::internal::{EmbedderKind, TrainedModel};
 
 use super::schema::{Goal, Recipe, System};
 
 const NOT_AUDIO: &str = "`data.input` is not \"audio\"";
+const GIVEN: &str = "the front end comes from a `model` or from `embeddings`";
 const EMBEDDINGS: &str = "`data.input` is \"embeddings\"";
 
 /// The keys of `[features]` that still apply to imported static features.
@@ -45,6 +47,9 @@ impl System {
                 Some("the system's `embedding` is not \"supervector\"")
             }
             ["normalization", "top"] if !is_adaptive => Some("the normalisation is not \"adaptive-s\""),
+            ["adaptation", "between" | "within"] if self.adaptation.kind == AdaptationKind::None => {
+                Some("the system's `adaptation` has no `kind`")
+            }
             _ => None,
         }
     }
@@ -56,8 +61,19 @@ impl Recipe {
         let path: Vec<&str> = path.iter().map(String::as_str).collect();
         let input = self.data.input;
         let systems = || self.enabled_systems().map(|(_, system)| system);
-        let adapts = systems().flat_map(|system| &system.transforms).any(Transform::needs_adaptation);
+        let adapts = systems().any(System::adapts);
+        let normalizes = systems().any(|system| system.settings().normalization.is_some());
+        let is_given = |name: Option<&str>| self.front_end(name).is_given();
+        let has_given = |name: &str| {
+            self.systems.get(name).is_some_and(|system| system.enabled && is_given(system.front_end.as_deref()))
+        };
         match &path[..] {
+            ["front_ends", name, "model" | "system" | "embeddings"] => {
+                let is_used = systems().any(|system| system.front_end.as_deref() == Some(name));
+                (!is_used).then_some("no enabled system has this front end")
+            }
+            ["systems", name, "front_end"] if has_given(name) => None,
+            ["systems", name, "embedding" | "supervector_relevance"] if has_given(name) => Some(GIVEN),
             ["features" | "ubm" | "ivector" | "front_ends", ..]
             | ["systems", _, "front_end"]
             | ["data", "static_features" | "use_vad_scp"]
@@ -73,7 +89,10 @@ impl Recipe {
             ["data", "channel" | "decoder"] if input != Input::Audio => Some(NOT_AUDIO),
             ["data", "static_features"] if input == Input::Audio => Some("`data.input` is \"audio\""),
             ["data", "use_vad_scp"] if !corpus.has_vad_scp => Some("no data folder has a vad.scp"),
-            ["data", "adaptation"] if !adapts => Some("no system has the transform `recenter` or `coral`"),
+            ["data", "adaptation"] if !adapts => {
+                Some("no system has the transform `recenter` or `coral`, or an `adaptation`")
+            }
+            ["data", "cohort"] if !normalizes => Some("no system has a `normalization`"),
             ["data", "test_conditions"] if !self.tasks.contains(&Goal::Verification) => {
                 Some("identification always uses the recordings as they are")
             }
@@ -100,7 +119,7 @@ impl Recipe {
     /// For a key of a front end, which the given systems have.
     fn why_all_ignore<'a>(&self, systems: impl Iterator<Item = &'a System>, path: &[&str]) -> Option<&'static str> {
         let mut reason = "no enabled system has this front end";
-        for system in systems.filter(|system| system.fused().is_none()) {
+        for system in systems.filter(|system| system.is_trained()) {
             reason = self.why_front_end_ignores(system, path)?;
         }
         Some(reason)
@@ -113,6 +132,8 @@ impl Recipe {
             !system.scores_frames() && system.embedding.needs().contains(&TrainedModel::TotalVariability);
         let has_window = !matches!(features.normalization, Normalization::None | Normalization::Utterance);
         match path {
+            ["train_on"] => None,
+            _ if front_end.is_given() => Some(GIVEN),
             ["ivector", ..] if !has_ivectors => Some("no system with this front end uses i-vectors"),
             ["ubm", "full_iterations" | "preselect"] if front_end.ubm.covariance == CovarianceKind::Diagonal => {
                 Some("the UBM's covariances are diagonal")

@@ -46,7 +46,7 @@ struct KeyMatch {
 
 /// A recipe's layers, with the most basic first.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Layers(Vec<Layer>);
+pub(crate) struct Layers(Vec<Layer>);
 
 /// Reads a small text file, in UTF-8 or in the UTF-16 of Windows editors.
 fn read_text(path: &Path) -> Result<String> {
@@ -64,8 +64,7 @@ fn read_text(path: &Path) -> Result<String> {
 
 /// Reads any TOML file of settings, with the same messages as a recipe gets.
 pub(crate) fn parse_file<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let layer = Layer::read_file(path)?;
-    deserialize(layer.table.clone(), &[]).map_err(|invalid| Layers(vec![layer]).explain(invalid, &[]))
+    Layers::of_settings(Some(path), &[])?.parse()
 }
 
 /// Reads settings out of the table whose path is `at`.
@@ -226,7 +225,20 @@ impl Layers {
         Ok(Self(layers))
     }
 
-    pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
+    /// Loads settings that are not a recipe: perhaps a file, and `KEY=VALUE` overrides.
+    pub(crate) fn of_settings(file: Option<&Path>, overrides: &[String]) -> Result<Self> {
+        let mut layers = Vec::from_iter(file.map(Layer::read_file).transpose()?);
+        for option in overrides {
+            layers.push(Layer::parse_override(option)?);
+        }
+        Ok(Self(layers))
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        deserialize(self.merged(), &[]).map_err(|invalid| self.explain(invalid, &[]))
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
         self.0.iter().filter(|layer| layer.kind == LayerKind::File).map(|layer| Path::new(&layer.name))
     }
 
@@ -262,7 +274,7 @@ impl Layers {
 
     /// Adds to a complaint the line that caused it. `variant_table` is the path of the table, such as `sweep`, whose
     /// changes were applied. It is empty if there is none.
-    pub(super) fn explain(&self, invalid: Invalid, variant_table: &[String]) -> anyhow::Error {
+    pub(crate) fn explain(&self, invalid: Invalid, variant_table: &[String]) -> anyhow::Error {
         let Invalid { path, message } = invalid;
         let (first_line, other_lines) = message.split_at(message.find('\n').unwrap_or(message.len()));
         // A stage's own message names the faulty key within its table, in backticks.

@@ -10,6 +10,7 @@ mod keys;
 mod layers;
 mod schema;
 mod simulations;
+mod sources;
 mod study;
 mod validate;
 
@@ -18,7 +19,7 @@ pub(crate) use condition::{CONDITION_NAMES, Condition};
 pub(crate) use expect::Expect;
 pub(crate) use ignored::CorpusFacts;
 pub(crate) use invalid::{AtKey, Invalid};
-pub(crate) use layers::parse_file;
+pub(crate) use layers::{Layers, parse_file};
 pub(crate) use schema::*;
 pub(crate) use simulations::{CLEAN, TrialCondition};
 pub use study::Study;

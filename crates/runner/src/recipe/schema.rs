@@ -9,7 +9,7 @@ use ivlab_corpus::{Input, demo};
 use ivlab_eval::results::ReportSettings;
 use ivlab_scoring::{NormKind, Normalization, Transform};
 use ivlab_system::internal::EmbedderKind;
-use ivlab_system::{BackendSettings, Enrollment, Measure, SystemSettings};
+use ivlab_system::{Adaptation, BackendSettings, Enrollment, Measure, ScoreFiles, SystemSettings};
 use serde::{Deserialize, Serialize};
 
 /// One variant's settings.
@@ -104,8 +104,25 @@ impl Recipe {
                 ubm: self.ubm.clone(),
                 ivector: self.ivector.clone(),
                 train_on: None,
+                model: None,
+                system: None,
+                embeddings: None,
             },
         }
+    }
+
+    /// The systems whose scores make up those of the system `name`: those that it combines, or else itself.
+    /// A choice passes over those that are switched off.
+    pub(crate) fn members_of<'a>(&'a self, name: &'a str) -> Vec<&'a str> {
+        let Some(names) = self.systems[name].combined() else { return vec![name] };
+        let is_enabled = |name: &&String| self.systems.get(*name).is_some_and(|system| system.enabled);
+        names.iter().filter(is_enabled).map(String::as_str).collect()
+    }
+
+    /// What a system's front end starts from.
+    pub(crate) fn input_of(&self, system: &System) -> Input {
+        let is_imported = self.front_end(system.front_end.as_deref()).embeddings.is_some();
+        if is_imported { Input::Embeddings } else { self.data.input }
     }
 }
 
@@ -138,8 +155,12 @@ pub(crate) struct Data {
     pub static_features: bool,
     pub missing_trials: Policy,
     pub unusable_training: Policy,
-    /// An unlabelled folder from the test domain, for `recenter` and `coral`.
+    /// The training folder, if it is not `train`.
+    pub train: Option<PathBuf>,
+    /// A folder from the test domain, for the transforms and the PLDAs that adapt to it.
     pub adaptation: Option<PathBuf>,
+    /// The folder from which the cohorts of score normalisation are drawn, if not from the training folder.
+    pub cohort: Option<PathBuf>,
     pub train_speakers: Option<usize>,
     /// The share of each training speaker's recordings that is used.
     pub train_fraction: f64,
@@ -163,7 +184,9 @@ impl Default for Data {
             static_features: false,
             missing_trials: Policy::Error,
             unusable_training: Policy::Skip,
+            train: None,
             adaptation: None,
+            cohort: None,
             train_speakers: None,
             train_fraction: 1.0,
             test_seconds: None,
@@ -193,7 +216,7 @@ impl Default for Augment {
     }
 }
 
-/// The stages from audio to an i-vector.
+/// The stages from audio to an i-vector, or what takes their place.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FrontEnd {
@@ -203,6 +226,22 @@ pub(crate) struct FrontEnd {
     /// The simulations whose copies train it, with `clean` for the rest. Without it, all do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub train_on: Option<Vec<String>>,
+    /// A `model.h5` whose trained front end is used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<PathBuf>,
+    /// The member of that model whose front end it is, if not the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub system: Option<String>,
+    /// A corpus or an archive that has an embedding of each recording.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub embeddings: Option<PathBuf>,
+}
+
+impl FrontEnd {
+    /// Whether it comes from elsewhere, and is not trained here.
+    pub(crate) fn is_given(&self) -> bool {
+        self.model.is_some() || self.embeddings.is_some()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -221,6 +260,8 @@ pub(crate) struct System {
     pub calibrate: bool,
     pub backend: Option<BackendSettings>,
     pub normalization: Option<Normalization>,
+    /// How its PLDA is adapted to `data.adaptation`.
+    pub adaptation: Adaptation,
 }
 
 impl Default for System {
@@ -236,21 +277,44 @@ impl Default for System {
             calibrate: false,
             backend: None,
             normalization: None,
+            adaptation: Adaptation::default(),
         }
     }
 }
 
 impl System {
-    /// The systems that this one fuses, if it is a fusion.
-    pub(crate) fn fused(&self) -> Option<&[String]> {
+    /// The systems that this one fuses, or chooses among.
+    pub(crate) fn combined(&self) -> Option<&[String]> {
         match &self.backend {
             Some(BackendSettings::Fusion(fusion)) => Some(&fusion.systems),
+            Some(BackendSettings::Choice(choice)) => Some(&choice.systems),
             _ => None,
         }
     }
 
+    pub(crate) fn is_choice(&self) -> bool {
+        matches!(self.backend, Some(BackendSettings::Choice(_)))
+    }
+
+    pub(crate) fn score_files(&self) -> Option<&ScoreFiles> {
+        match &self.backend {
+            Some(BackendSettings::Scores(files)) => Some(files),
+            _ => None,
+        }
+    }
+
+    /// Whether it has a front end and a back end of its own.
+    pub(crate) fn is_trained(&self) -> bool {
+        self.combined().is_none() && self.score_files().is_none()
+    }
+
     pub(crate) fn is_calibrated(&self) -> bool {
-        self.calibrate || self.fused().is_some()
+        self.calibrate || self.combined().is_some()
+    }
+
+    /// Whether it needs the recordings of `data.adaptation`.
+    pub(crate) fn adapts(&self) -> bool {
+        !self.adaptation.is_none() || self.transforms.iter().any(Transform::needs_adaptation)
     }
 
     pub(crate) fn settings(&self) -> SystemSettings {

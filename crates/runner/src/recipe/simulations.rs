@@ -58,7 +58,7 @@ impl Recipe {
         used
     }
 
-    pub(super) fn validate_simulations(&self) -> Result<(), Invalid> {
+    pub(crate) fn validate_simulations(&self) -> Result<(), Invalid> {
         for (name, simulation) in &self.simulations {
             let path = ["simulations", name.as_str()];
             let is_plain =

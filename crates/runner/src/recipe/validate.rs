@@ -1,9 +1,8 @@
 //! What can be checked of a recipe without its data.
 
 use ivlab_corpus::Input;
-use ivlab_scoring::Transform;
-use ivlab_system::Measure;
 use ivlab_system::internal::EmbedderKind;
+use ivlab_system::{BackendSettings, Measure};
 
 use super::condition::{CONDITION_NAMES, Condition};
 use super::invalid::{AtKey, Invalid};
@@ -38,6 +37,7 @@ impl Recipe {
         self.report.validate().at(&["report"])?;
         self.validate_systems()?;
         self.validate_simulations()?;
+        self.validate_sources()?;
         self.validate_measures()
     }
 
@@ -73,7 +73,7 @@ impl Recipe {
         Invalid::unless(speeds.is_empty() || self.data.input == Input::Audio, &path, needs_audio)
     }
 
-    fn validate_calibration(&self) -> Result<(), Invalid> {
+    pub(crate) fn validate_calibration(&self) -> Result<(), Invalid> {
         let calibration = &self.calibration;
         let held_out = calibration.held_out;
         in_range(calibration.prior > 0.0 && calibration.prior < 1.0, &["calibration", "prior"], "between 0 and 1")?;
@@ -93,18 +93,23 @@ impl Recipe {
         let measures = &self.calibration.measures;
         for (index, &measure) in measures.iter().enumerate() {
             in_range(!measures[..index].contains(&measure), &path, "a list that has each measure once")?;
-            for (_, system) in self.enabled_systems().filter(|(_, system)| system.is_calibrated()) {
-                self.check_measurable(measure, system, &path)?;
+            for (name, _) in self.enabled_systems().filter(|(_, system)| system.is_calibrated()) {
+                self.check_measurable(measure, name, &path)?;
             }
         }
         Ok(())
     }
 
-    /// Refuses a measure that the front end of `system`, or of the first system that it fuses, does not give.
-    pub(crate) fn check_measurable(&self, measure: Measure, system: &System, path: &[&str]) -> Result<(), Invalid> {
-        let first = system.fused().map_or(system, |names| &self.systems[&names[0]]);
+    /// Refuses a measure that the front end of `system`, or of its first member, does not give.
+    pub(crate) fn check_measurable(&self, measure: Measure, system: &str, path: &[&str]) -> Result<(), Invalid> {
+        let first = &self.systems[self.members_of(system)[0]];
         let name = measure.name();
-        let problem = match (self.data.input, measure) {
+        let problem = match (self.input_of(first), measure) {
+            _ if first.score_files().is_some() => {
+                format!("score files have no {name}, and `{system}` starts with them")
+            }
+            // A utt2dur may give it.
+            (Input::Embeddings, Measure::Duration) => return Ok(()),
             (Input::Embeddings, _) => format!("embeddings have no {name}"),
             (_, Measure::Fit) if first.scores_frames() => "a back end that scores frames measures no fit".into(),
             (Input::Audio, _) | (_, Measure::Duration | Measure::Fit) => return Ok(()),
@@ -130,8 +135,9 @@ impl Recipe {
             format!("no enabled system is called `{}`\n  help: {}", self.primary, keys::suggest(&self.primary, &names));
         Invalid::unless(names.contains(&&self.primary), &["primary"], unknown)?;
         for (name, system) in self.enabled_systems() {
-            match system.fused() {
-                Some(members) => self.validate_fusion(name, system, members)?,
+            match system.combined() {
+                Some(members) => self.validate_combination(name, system, members)?,
+                None if system.score_files().is_some() => require_no_other_keys(name, system, "score files")?,
                 None => self.validate_system(name, system)?,
             }
         }
@@ -158,10 +164,7 @@ impl Recipe {
             Invalid::unless(known.contains(&front_end), &at("front_end"), unknown)?;
         }
 
-        let adapts = system.transforms.iter().any(Transform::needs_adaptation);
-        let no_folder = "`recenter` and `coral` need unlabelled recordings from the new domain\n  \
-                         help: name their folder in `data.adaptation`";
-        Invalid::unless(!adapts || self.data.adaptation.is_some(), &at("transforms"), no_folder)?;
+        self.validate_adaptation(name, system, table)?;
         let no_vectors = "this back end scores frames, so there are no embeddings to transform\n  help: set it to `[]`";
         Invalid::unless(!backend.scores_frames() || system.transforms.is_empty(), &at("transforms"), no_vectors)?;
         if backend.uses_uncertainty() {
@@ -169,17 +172,30 @@ impl Recipe {
         }
         // Imported embeddings take the place of the default embedder only.
         let needs_frames = backend.scores_frames() || system.embedding != EmbedderKind::Ivector;
-        let no_frames =
-            "this system needs frames, and `data.input` is \"embeddings\"\n  help: set its `enabled = false`";
-        Invalid::unless(!needs_frames || self.data.input != Input::Embeddings, &["systems", name], no_frames)
+        let no_frames = "this system needs frames, and its input is \"embeddings\"\n  help: set its `enabled = false`";
+        Invalid::unless(!needs_frames || self.input_of(system) != Input::Embeddings, &["systems", name], no_frames)
+    }
+
+    fn validate_adaptation(&self, name: &str, system: &System, backend: &BackendSettings) -> Result<(), Invalid> {
+        let adaptation = &system.adaptation;
+        let path = ["systems", name, if adaptation.is_none() { "transforms" } else { "adaptation" }];
+        adaptation.validate().at(&["systems", name, "adaptation"])?;
+        let is_transform = "in a recipe, re-centring is a transform\n  help: put \"recenter\" in place of \"center\"";
+        Invalid::unless(!adaptation.recenter, &path, is_transform)?;
+        let no_covariances = "only `two-cov`, `gplda` and `full-plda` have covariances to adapt\n  \
+                              help: remove it; the transforms `recenter` and `coral` suit every back end";
+        Invalid::unless(adaptation.is_none() || backend.can_adapt(), &path, no_covariances)?;
+        let no_folder = "`adaptation`, `recenter` and `coral` need recordings from the new domain\n  \
+                         help: name their folder in `data.adaptation`";
+        Invalid::unless(!system.adapts() || self.data.adaptation.is_some(), &path, no_folder)
     }
 
     /// Every transform carries an uncertainty, so it is enough that the embedder gives one.
     fn validate_uncertainty(&self, name: &str, system: &System) -> Result<(), Invalid> {
         let path = ["systems", name, "backend", "uncertainty"];
-        let imported = "imported embeddings have no uncertainty, and `data.input` is \"embeddings\"\n  \
+        let imported = "imported embeddings have no uncertainty, and this system's input is \"embeddings\"\n  \
                         help: set it to \"none\", or start from audio or features";
-        Invalid::unless(self.data.input != Input::Embeddings, &path, imported)?;
+        Invalid::unless(self.input_of(system) != Input::Embeddings, &path, imported)?;
         let lacking = "this system's `embedding` has no uncertainty\n  \
                        help: set it to \"none\", or use `embedding = \"ivector\"`";
         Invalid::unless(system.embedding.has_uncertainty(), &path, lacking)
@@ -196,23 +212,29 @@ impl Recipe {
         Invalid::new(&["systems", name], message)
     }
 
-    fn validate_fusion(&self, name: &str, fusion: &System, members: &[String]) -> Result<(), Invalid> {
-        let plain = System { backend: fusion.backend.clone(), calibrate: fusion.calibrate, ..System::default() };
-        let extra = "a fusion only weights other systems' scores\n  help: move its other keys to those systems";
-        Invalid::unless(*fusion == plain, &["systems", name], extra)?;
+    fn validate_combination(&self, name: &str, combination: &System, members: &[String]) -> Result<(), Invalid> {
+        let kind = if combination.is_choice() { "a choice" } else { "a fusion" };
+        require_no_other_keys(name, combination, kind)?;
 
         let path = ["systems", name, "backend", "systems"];
-        let none = "a fusion needs systems to fuse\n  help: list them, as `systems = [\"a\", \"b\"]`";
-        Invalid::unless(!members.is_empty(), &path, none)?;
-        let fusable = self.enabled_systems().filter(|(_, system)| system.fused().is_none());
-        let fusable: Vec<&String> = fusable.map(|(name, _)| name).collect();
+        let usable = self.systems.iter().filter(|(_, system)| system.enabled || combination.is_choice());
+        let usable: Vec<&String> =
+            usable.filter(|(_, system)| system.combined().is_none()).map(|(name, _)| name).collect();
         for member in members {
-            let help = keys::suggest(member, &fusable);
+            let help = keys::suggest(member, &usable);
             let unknown = format!("`{member}` is not an enabled system with its own back end\n  help: {help}");
-            Invalid::unless(fusable.contains(&member), &path, unknown)?;
+            Invalid::unless(usable.contains(&member), &path, unknown)?;
         }
-        Ok(())
+        let none = format!("{kind} needs systems that are enabled\n  help: list them, as `systems = [\"a\", \"b\"]`");
+        Invalid::unless(!self.members_of(name).is_empty(), &path, none)
     }
+}
+
+fn require_no_other_keys(name: &str, system: &System, kind: &str) -> Result<(), Invalid> {
+    let plain = System { backend: system.backend.clone(), calibrate: system.calibrate, ..System::default() };
+    let extra =
+        format!("{kind} can only use other systems' scores as they are\n  help: move its other keys to those systems");
+    Invalid::unless(*system == plain, &["systems", name], extra)
 }
 
 impl FrontEnd {

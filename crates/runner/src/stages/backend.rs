@@ -1,7 +1,7 @@
 //! The `backend` stage: one system's transforms, model and cohort.
 
 use anyhow::Result;
-use ivlab_system::{BackendSettings, LabeledRecording, System, SystemSettings, TrainingData};
+use ivlab_system::{Adaptation, BackendSettings, LabeledRecording, System, SystemSettings, TrainingData};
 use serde::{Deserialize, Serialize};
 
 use super::work::Parts;
@@ -19,15 +19,27 @@ pub(crate) struct Backend {
     /// The number of values in an embedding.
     pub dim: usize,
     pub adaptation: Option<Embeddings>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plda_adaptation: Option<PldaAdaptation>,
+    /// The recordings of the cohort, if they are not the training recordings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cohort: Option<Embeddings>,
     /// For a back end that scores frames.
     pub ubm: Option<Output>,
     pub seed: u64,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PldaAdaptation {
+    pub settings: Adaptation,
+    /// The recordings of the adaptation folder.
+    pub labels: Payload<Vec<LabeledRecording>>,
+}
+
 impl Parts for Backend {
     fn inputs(&self) -> Vec<&Output> {
         let mut inputs = vec![self.recordings.input()];
-        inputs.extend(self.adaptation.as_ref().map(Embeddings::input));
+        inputs.extend(self.adaptation.iter().chain(&self.cohort).map(Embeddings::input));
         inputs.extend(&self.ubm);
         inputs
     }
@@ -40,12 +52,21 @@ impl Parts for Backend {
         let recordings = self.recordings.open(job)?;
         let labeled = job.payloads.get(&self.labels)?;
         let adaptation = self.adaptation.as_ref().map(|adaptation| adaptation.open(job)).transpose()?;
+        let cohort = self.cohort.as_ref().map(|cohort| cohort.open(job)).transpose()?;
         let ubm = self.ubm.as_ref().map(|ubm| job.model(ubm)).transpose()?;
         let mut data = TrainingData::new(&*recordings, &labeled, self.dim, self.seed);
         data.adaptation = adaptation.as_deref();
+        data.cohort = cohort.as_deref();
         data.ubm = ubm.as_ref();
 
-        let trained = System::train(self.backend.backend()?, &self.system, &data)?;
+        let mut trained = System::train(self.backend.backend()?, &self.system, &data)?;
+        if let Some((PldaAdaptation { settings, labels }, in_domain)) =
+            self.plda_adaptation.as_ref().zip(data.adaptation)
+        {
+            let labeled = job.payloads.get(labels)?;
+            trained.model =
+                trained.model.adapted(settings, &TrainingData::new(in_domain, &labeled, self.dim, self.seed))?;
+        }
         let file = job.create_part(0)?;
         trained.model.save(&file)?;
         file.write_vector("objectives", &trained.objectives)?;

@@ -25,10 +25,16 @@ pub(crate) struct EmbedderPlan {
     pub settings: EmbedderSettings,
     pub frame_dim: usize,
     pub models: BTreeMap<TrainedModel, Output>,
+    /// The `adopt` stage that has all its models, if they were not trained here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopted: Option<Output>,
 }
 
 impl EmbedderPlan {
     pub(crate) fn build(&self, workspace: &Workspace) -> Result<Box<dyn Embedder>> {
+        if let Some(adopted) = &self.adopted {
+            return self.settings.build(self.frame_dim, &*workspace.open(adopted, 0)?);
+        }
         self.settings.build(self.frame_dim, &CachedModels { workspace, outputs: &self.models })
     }
 }
@@ -57,7 +63,7 @@ impl Parts for Extract {
     fn inputs(&self) -> Vec<&Output> {
         let mut inputs = vec![&self.frames.stored];
         inputs.extend(&self.stats);
-        inputs.extend(self.embedder.models.values());
+        inputs.extend(self.embedder.models.values().chain(&self.embedder.adopted));
         inputs
     }
 

@@ -15,6 +15,9 @@ pub(crate) struct Import {
     pub recordings: Payload<Listing>,
     pub dim: usize,
     pub groups: usize,
+    /// The row that each recording gets, if they stand for the originals of a dataset that also has copies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<Payload<Vec<u32>>>,
 }
 
 impl Parts for Import {
@@ -28,6 +31,7 @@ impl Parts for Import {
 
     fn run(&self, job: &Job<'_>, groups: &[usize]) -> Result<()> {
         let listing = job.payloads.get(&self.recordings)?;
+        let given_rows = self.rows.as_ref().map(|rows| job.payloads.get(rows)).transpose()?;
         let reader = SourceReader::default();
         for &group in groups {
             let mut rows = Vec::new();
@@ -40,9 +44,11 @@ impl Parts for Import {
                 match content.and_then(|content| content.vector(self.dim)) {
                     Ok(vector) => {
                         audits.push(Audit::usable(&vector, 0));
-                        rows.push(row as u32);
+                        rows.push(given_rows.as_ref().map_or(row as u32, |rows| rows[row]));
                         ids.push(&item.id);
-                        embeddings.push(Embedding::new(vector));
+                        let mut embedding = Embedding::new(vector);
+                        embedding.measures.speech_seconds = item.seconds;
+                        embeddings.push(embedding);
                     }
                     Err(fault) => audits.push(Audit::faulty(fault)),
                 }

@@ -20,6 +20,9 @@ pub(crate) struct Item {
     pub perturbation: Perturbation,
     /// Its utterance's place in the data folder.
     pub utterance: u32,
+    /// The seconds of speech behind an imported embedding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

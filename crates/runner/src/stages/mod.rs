@@ -3,6 +3,7 @@
 //! A [`Task`] holds exactly what decides a stage's result, so its hash is the cache key, and a cluster job needs
 //! nothing else.
 
+mod adopt;
 mod audit;
 mod backend;
 mod calibration;
@@ -10,6 +11,7 @@ mod embeddings;
 mod extract;
 mod features;
 mod frames;
+mod given_scores;
 mod given_vad;
 mod import;
 mod job;
@@ -27,13 +29,15 @@ mod work;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::adopt::Adopt;
 pub(crate) use self::audit::Audit;
-pub(crate) use self::backend::Backend;
+pub(crate) use self::backend::{Backend, PldaAdaptation};
 pub(crate) use self::calibration::{Calibrate, CalibrationSet, HeldOutScores};
 pub(crate) use self::embeddings::Embeddings;
 pub(crate) use self::extract::{EmbedderPlan, Extract};
 pub(crate) use self::features::Features;
 pub(crate) use self::frames::Frames;
+pub(crate) use self::given_scores::GivenScores;
 pub(crate) use self::import::Import;
 pub(crate) use self::job::{Job, Workspace};
 pub(crate) use self::listing::{Item, Listing};
@@ -41,7 +45,7 @@ pub(crate) use self::scatter::Scatter;
 use self::score_reader::ScoreReader;
 pub(crate) use self::scored_trials::ScoredTrials;
 pub(crate) use self::scores::Scores;
-pub(crate) use self::simulator::{KEPT_SOUND_BYTES, Simulator, SoundLists, SoundSource};
+pub(crate) use self::simulator::{Copier, KEPT_SOUND_BYTES, Simulator, SoundLists, SoundSource};
 pub(crate) use self::stats::{BATCH_ROWS, Stats};
 pub(crate) use self::trial_set::TrialSet;
 pub(crate) use self::tv::Tv;
@@ -91,6 +95,7 @@ macro_rules! tasks {
 tasks! {
     "features" revision 3 => Sharded(Features),
     "import" revision 2 => Sharded(Import),
+    "adopt" revision 1 => Sharded(Adopt),
     "ubm" revision 3 => Iterated(Ubm),
     "stats" revision 3 => Sharded(Stats),
     "scatter" revision 2 => Sharded(Scatter),
@@ -98,7 +103,8 @@ tasks! {
     "extract" revision 4 => Sharded(Extract),
     "backend" revision 3 => Sharded(Backend),
     "scores" revision 2 => Sharded(Scores),
-    "calibration" revision 2 => Sharded(Calibrate),
+    "given-scores" revision 1 => Sharded(GivenScores),
+    "calibration" revision 3 => Sharded(Calibrate),
 }
 
 impl Task {

@@ -13,26 +13,35 @@ use crate::cache::{Output, Payload};
 pub(crate) struct ScoredTrials {
     pub trials: Payload<TrialSet>,
     pub scores: Vec<Output>,
-    pub enroll: Vec<Embeddings>,
-    pub test: Vec<Embeddings>,
+    /// `None` for a system of score files.
+    pub enroll: Vec<Option<Embeddings>>,
+    pub test: Vec<Option<Embeddings>>,
 }
 
 /// The measures of each row on the two sides, as one system's front end found them. A row without speech has none.
-pub(super) struct SideMeasures {
+pub(crate) struct SideMeasures {
     pub enroll: Vec<Measures>,
     pub test: Vec<Measures>,
 }
 
 impl ScoredTrials {
     pub(super) fn inputs(&self) -> impl Iterator<Item = &Output> {
-        self.scores.iter().chain(self.enroll.iter().chain(&self.test).map(Embeddings::input))
+        self.scores.iter().chain(self.enroll.iter().chain(&self.test).flatten().map(Embeddings::input))
     }
 
-    pub(super) fn measures(&self, workspace: &Workspace, system: usize) -> Result<SideMeasures> {
-        Ok(SideMeasures {
-            enroll: self.enroll[system].measures(workspace)?,
-            test: self.test[system].measures(workspace)?,
-        })
+    /// The same trials, with one of the systems alone.
+    pub(crate) fn of_system(&self, system: usize) -> Self {
+        Self {
+            trials: self.trials.clone(),
+            scores: vec![self.scores[system].clone()],
+            enroll: vec![self.enroll[system].clone()],
+            test: vec![self.test[system].clone()],
+        }
+    }
+
+    pub(crate) fn measures(&self, workspace: &Workspace, system: usize) -> Result<SideMeasures> {
+        let of = |side: &Option<Embeddings>| side.as_ref().map_or(Ok(Vec::new()), |side| side.measures(workspace));
+        Ok(SideMeasures { enroll: of(&self.enroll[system])?, test: of(&self.test[system])? })
     }
 
     /// The two sides as a calibration sees them. It takes the measures of the first system.

@@ -1,6 +1,7 @@
 //! Making the perturbed copies of a recording as it is read.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, bail};
@@ -37,9 +38,17 @@ pub(crate) struct SoundSource {
     pub channel: Option<Channel>,
 }
 
-/// Makes any copy that one `features` stage lists.
-pub(super) struct Copier<'a> {
-    simulators: BTreeMap<&'a str, (&'a Simulator, Arc<SoundLists>)>,
+impl SoundSource {
+    /// Impulse responses often come from an array of microphones. Any one of them will do.
+    pub(crate) fn of_file(path: PathBuf) -> Self {
+        Self { source: Source::Audio { path, segment: None }, channel: Some(Channel::Index(0)) }
+    }
+}
+
+/// Makes any copy that one `features` stage or one recalibration needs.
+pub(crate) struct Copier<'a> {
+    /// Each has its effects, its seed and its sounds.
+    simulators: BTreeMap<&'a str, (&'a Simulation, u64, Arc<SoundLists>)>,
     reader: SourceReader,
     decoder: Decoder,
     /// The rate of the features. Conditions are simulated at this rate, so that they do not depend on the file's.
@@ -61,32 +70,44 @@ impl<'a> Copier<'a> {
         decoder: Decoder,
         sample_rate: u32,
     ) -> Result<Self> {
-        let mut with_sounds = BTreeMap::new();
+        let mut copier = Self::empty(decoder, sample_rate);
         for (name, simulator) in simulators {
-            with_sounds.insert(name.as_str(), (simulator, workspace.payloads.get(&simulator.sounds)?));
+            copier.add(name, &simulator.effects, simulator.seed, workspace.payloads.get(&simulator.sounds)?);
         }
-        Ok(Self {
-            simulators: with_sounds,
+        Ok(copier)
+    }
+
+    pub(crate) fn empty(decoder: Decoder, sample_rate: u32) -> Self {
+        Self {
+            simulators: BTreeMap::new(),
             reader: SourceReader::default(),
             decoder,
             sample_rate,
             kept: Mutex::default(),
-        })
+        }
+    }
+
+    pub(crate) fn add(&mut self, name: &'a str, effects: &'a Simulation, seed: u64, sounds: Arc<SoundLists>) {
+        self.simulators.insert(name, (effects, seed, sounds));
     }
 
     /// The sound of `item`, given that of its original.
     pub(super) fn copy(&self, original: &Audio, item: &Item) -> Result<Audio> {
-        let mut audio = match item.perturbation.new_voice() {
+        let audio = match item.perturbation.new_voice() {
             Some(_) => original.change_speed(item.perturbation.speed_factor())?,
             None => original.clone(),
         };
-        if let Some(name) = item.perturbation.simulation() {
-            let (simulator, lists) = &self.simulators[name];
-            let seed = random::stream(simulator.seed, &format!("simulation {}", item.id)).random();
-            audio = audio.resample(self.sample_rate)?;
-            audio = simulator.effects.apply(&audio, seed, &ListedSounds { copier: self, lists })?;
+        match item.perturbation.simulation() {
+            Some(name) => self.simulate(audio, name, &item.id),
+            None => Ok(audio),
         }
-        Ok(audio)
+    }
+
+    /// The sound of the copy `id`, under the simulation `name`.
+    pub(crate) fn simulate(&self, audio: Audio, name: &str, id: &str) -> Result<Audio> {
+        let (effects, seed, lists) = &self.simulators[name];
+        let seed = random::stream(*seed, &format!("simulation {id}")).random();
+        Ok(effects.apply(&audio.resample(self.sample_rate)?, seed, &ListedSounds { copier: self, lists })?)
     }
 
     fn sound(&self, sound: &SoundSource, rate: u32) -> Result<Arc<Audio>> {

@@ -44,7 +44,7 @@ impl TrialSet {
     }
 
     /// Every trial, in order.
-    pub(super) fn all(&self) -> impl Iterator<Item = Trial> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = Trial> {
         self.select(|_| true).map(|(_, trial)| trial)
     }
 

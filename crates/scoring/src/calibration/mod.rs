@@ -71,6 +71,7 @@ impl Calibration {
         assert_eq!(scores.rows(), targets.len(), "one label for each trial");
         assert_eq!(quality.rows(), targets.len(), "one row of measures for each trial");
         let classes = Classes::new(targets, prior)?;
+        let quality = &with_means_for_unknown(quality);
         let mut calibration = Self::regress(scores, quality, &classes)?;
         if quality.cols() > 0 {
             // log p(s, q | target) / p(s, q | non-target), less the same ratio of q alone, is that of s given q.
@@ -141,7 +142,8 @@ impl Calibration {
         self.apply_with_quality(scores, &average)
     }
 
-    /// The log-likelihood ratio of a trial with these scores and these quality measures.
+    /// The log-likelihood ratio of a trial with these scores and these quality measures. A measure that is not known
+    /// is NaN, and counts as average.
     ///
     /// # Panics
     /// Unless there is one score for each weight, and as many measures as it was fitted with.
@@ -151,7 +153,7 @@ impl Calibration {
         let mut llr = dot(&self.weights, scores) + self.offset;
         for (term, measure) in self.quality.iter().zip(quality) {
             let [least, greatest] = term.range;
-            let deviation = measure.clamp(least, greatest) - term.center;
+            let deviation = if measure.is_nan() { 0.0 } else { measure.clamp(least, greatest) - term.center };
             llr += deviation * (dot(&term.weights, scores) + term.offset);
         }
         match self.bounds {
@@ -179,6 +181,15 @@ impl Calibration {
     pub fn bounds(&self) -> Option<[f64; 2]> {
         self.bounds
     }
+}
+
+/// The table with each NaN replaced by the mean of the rest of its column.
+fn with_means_for_unknown(table: &Matrix<f64>) -> Matrix<f64> {
+    let sums = table.map(|value| if value.is_nan() { 0.0 } else { value }).sum_row();
+    let counts = table.map(|value| if value.is_nan() { 0.0 } else { 1.0 }).sum_row();
+    let fill =
+        |row, col| if f64::is_nan(table[(row, col)]) { sums[col] / counts[col].max(1.0) } else { table[(row, col)] };
+    Matrix::from_fn(table.rows(), table.cols(), fill)
 }
 
 fn dot(left: &[f64], right: &[f64]) -> f64 {

@@ -58,6 +58,11 @@ pub trait Scorer: Send + Sync {
     fn model(&self) -> Option<&dyn Any> {
         None
     }
+
+    /// The same model after other transforms of the same dimensions, if it scores vectors.
+    fn with_transforms(&self, _chain: Chain) -> Option<Box<dyn Scorer>> {
+        None
+    }
 }
 
 pub(crate) fn not_registered() -> anyhow::Error {

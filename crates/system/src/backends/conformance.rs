@@ -4,7 +4,7 @@ use anyhow::Result;
 use ivlab_artifact::{Kind, Reader, Writer};
 use ivlab_gmm::Ubm;
 use ivlab_math::{Matrix, random};
-use ivlab_plda_core::Propagation;
+use ivlab_plda_core::{Propagation, Structure};
 use ivlab_scoring::{NormKind, Normalization, Transform};
 
 use super::BackendSettings;
@@ -22,11 +22,15 @@ struct Corpus {
     speakers: Vec<usize>,
 }
 
-/// Each with its default settings, and PLDAs that use each embedding's uncertainty.
+/// Each with its default settings, and PLDAs that use each embedding's uncertainty or have constrained covariances.
 fn every_backend() -> Vec<BackendSettings> {
     let diagonal = ivlab_plda_two_cov::Settings::default().with_uncertainty(Propagation::Diagonal);
     let exact = ivlab_plda_msr::SimplifiedSettings::default().with_uncertainty(Propagation::Exact);
-    [BackendSettings::all(), vec![BackendSettings::TwoCov(diagonal), BackendSettings::Gplda(exact)]].concat()
+    let constrained =
+        ivlab_plda_two_cov::Settings::default().with_structures(Structure::Spherical, Structure::Diagonal);
+    let further =
+        [BackendSettings::TwoCov(diagonal), BackendSettings::Gplda(exact), BackendSettings::TwoCov(constrained)];
+    [BackendSettings::all(), further.to_vec()].concat()
 }
 
 fn scores_frames(backend: &BackendSettings) -> bool {

@@ -8,10 +8,13 @@ mod backend;
 mod conformance;
 mod cosine;
 mod gmm_ubm;
+mod heavy_tailed;
 mod plda;
+mod psda;
 mod vectors;
 
 use std::any::Any;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 pub(crate) use backend::not_registered;
@@ -19,6 +22,7 @@ pub use backend::{Backend, Scorer};
 pub use cosine::CosineSettings;
 pub use gmm_ubm::{ADAPTED_BYTES_PER_ROUND, GmmUbmSettings};
 pub use plda::Plda;
+pub(crate) use plda::gaussian_form;
 use serde::{Deserialize, Serialize};
 pub(crate) use vectors::VectorScorer;
 pub use vectors::{EnrolledVectors, VectorBackend, VectorModel};
@@ -34,6 +38,12 @@ macro_rules! registry {
             /// `kind = "fusion"`
             #[serde(rename = "fusion")]
             Fusion(Fusion),
+            /// `kind = "choice"`
+            #[serde(rename = "choice")]
+            Choice(Choice),
+            /// `kind = "scores"`
+            #[serde(rename = "scores")]
+            Scores(ScoreFiles),
         }
 
         impl BackendSettings {
@@ -43,11 +53,11 @@ macro_rules! registry {
                 vec![$(Self::$variant(Default::default())),*]
             }
 
-            /// The back end that this table describes. A fusion is none.
+            /// The back end that this table describes. A fusion, a choice and score files have none.
             pub fn backend(&self) -> Result<&dyn Backend> {
                 match self {
                     $(Self::$variant(settings) => Ok(settings),)*
-                    Self::Fusion(_) => bail!("a fusion has no model of its own"),
+                    Self::Fusion(_) | Self::Choice(_) | Self::Scores(_) => bail!("this system has no model of its own"),
                 }
             }
 
@@ -67,6 +77,8 @@ registry! {
     "two-cov" => TwoCov(ivlab_plda_two_cov::Settings),
     "gplda" => Gplda(ivlab_plda_msr::SimplifiedSettings),
     "full-plda" => FullPlda(ivlab_plda_msr::FullSettings),
+    "ht-plda" => HtPlda(ivlab_plda_heavy_tailed::Settings),
+    "psda" => Psda(ivlab_psda::Settings),
     "gmm-ubm" => GmmUbm(GmmUbmSettings),
 }
 
@@ -77,4 +89,25 @@ registry! {
 pub struct Fusion {
     /// The names of those systems.
     pub systems: Vec<String>,
+}
+
+/// The one of some other systems that is best on held-out speakers, calibrated.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Choice {
+    /// Their names, the simplest first. A later one is taken only if it is significantly better.
+    pub systems: Vec<String>,
+}
+
+/// Scores that another toolkit has computed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ScoreFiles {
+    /// Those of the test trials.
+    pub test: PathBuf,
+    /// Those of the trials of `dev/`, which calibration and fusion need.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dev: Option<PathBuf>,
 }

@@ -1,11 +1,13 @@
-//! The three PLDAs, whose crates give them one shape.
+//! The three Gaussian PLDAs, whose crates give them one shape.
+
+use std::any::Any;
 
 use anyhow::{Result, anyhow, ensure};
 use ivlab_artifact::{Group, Store};
 use ivlab_math::linalg::LinalgError;
-use ivlab_plda_core::{MAX_COVARIANCE_DIM, Propagation, UncertainVectors};
+use ivlab_plda_core::{MAX_COVARIANCE_DIM, Propagation, SpeakerCovariances, UncertainVectors};
 
-use super::vectors::{EnrolledVectors, VectorBackend, VectorModel, dot_products};
+use super::vectors::{EnrolledVectors, VectorBackend, VectorModel, dot_products, pairs_of};
 use crate::embedding::EmbeddingBlock;
 use crate::training::Trained;
 use crate::trials::Trial;
@@ -20,13 +22,26 @@ pub struct Plda<M> {
     pub uncertainty: Propagation,
 }
 
-fn check_plda_size(dim: usize, speakers: usize) -> Result<()> {
+pub(super) fn check_plda_size(dim: usize, speakers: usize) -> Result<()> {
     ensure!(
         dim <= MAX_COVARIANCE_DIM,
         "PLDA takes at most {MAX_COVARIANCE_DIM} dimensions, not {dim}\n  help: add a transform such as `{{ pca = 400 }}`"
     );
     ensure!(speakers >= 2, "PLDA needs at least two training speakers\n  help: check train/utt2spk");
     Ok(())
+}
+
+/// The covariances of any of the three PLDAs, and the settings with which a two-covariance PLDA then scores as it does.
+pub(crate) fn gaussian_form(model: &dyn Any) -> Result<Option<(SpeakerCovariances, ivlab_plda_two_cov::Settings)>> {
+    let settings = |uncertainty| ivlab_plda_two_cov::Settings::default().with_uncertainty(uncertainty);
+    if let Some(Plda { model, uncertainty }) = model.downcast_ref::<Plda<ivlab_plda_two_cov::Model>>() {
+        return Ok(Some((model.covariances()?, settings(*uncertainty).with_rescale(model.rescale()))));
+    }
+    if let Some(Plda { model, uncertainty }) = model.downcast_ref::<Plda<ivlab_plda_msr::SimplifiedModel>>() {
+        return Ok(Some((model.covariances(), settings(*uncertainty))));
+    }
+    let full = model.downcast_ref::<Plda<ivlab_plda_msr::FullModel>>();
+    Ok(full.map(|plda| (plda.model.covariances(), settings(plda.uncertainty))))
 }
 
 fn uncertain_vectors(block: &EmbeddingBlock) -> UncertainVectors<'_> {
@@ -75,7 +90,7 @@ macro_rules! plda {
                     return Ok(dot_products(&factors, trials));
                 }
                 let speakers = uncertain_vectors(&enrolled.embeddings).grouped(&enrolled.speakers);
-                let pairs: Vec<[u32; 2]> = trials.iter().map(|&trial| trial.into()).collect();
+                let pairs = pairs_of(trials);
                 let scores = self.model.score_uncertain(self.uncertainty, &speakers, &uncertain_vectors(tests), &pairs);
                 scores.map_err(not_a_covariance)
             }

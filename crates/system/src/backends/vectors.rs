@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::Result;
 use ivlab_artifact::Group;
@@ -79,8 +80,12 @@ impl EnrolledVectors {
 
 /// Scores for a back end whose score is the dot product of a speaker's row and a test's row.
 pub(super) fn dot_products(factors: &ScoreFactors, trials: &[Trial]) -> Vec<f64> {
-    let pairs: Vec<[u32; 2]> = trials.iter().map(|&trial| trial.into()).collect();
-    ivlab_scoring::score_trials(factors, &pairs)
+    ivlab_scoring::score_trials(factors, &pairs_of(trials))
+}
+
+/// The trials as the stage crates take them.
+pub(super) fn pairs_of(trials: &[Trial]) -> Vec<[u32; 2]> {
+    trials.iter().map(|&trial| trial.into()).collect()
 }
 
 impl<B: VectorBackend> Backend for B {
@@ -112,23 +117,27 @@ impl<B: VectorBackend> Backend for B {
 
         let (chain, embeddings) = embeddings.fit_transforms(transforms, &speakers, adaptation, data.seed)?;
         let Trained { model, objectives } = VectorBackend::train(self, &embeddings, &speakers, data.seed)?;
-        Ok(Trained::with_objectives(Box::new(VectorScorer { chain, model }), objectives))
+        Ok(Trained::with_objectives(Box::new(VectorScorer::new(chain, model)), objectives))
     }
 
     fn load(&self, group: &Group) -> Result<Box<dyn Scorer>> {
         let chain: Chain = group.load("transforms")?;
         let model = VectorBackend::load(self, &group.group("model")?, chain.output_dim())?;
-        Ok(Box::new(VectorScorer { chain, model }))
+        Ok(Box::new(VectorScorer::new(chain, model)))
     }
 }
 
 /// Transforms, and then a model.
 pub(crate) struct VectorScorer<M> {
-    pub chain: Chain,
-    pub model: M,
+    chain: Chain,
+    model: Arc<M>,
 }
 
 impl<M: VectorModel> VectorScorer<M> {
+    pub(crate) fn new(chain: Chain, model: M) -> Self {
+        Self { chain, model: Arc::new(model) }
+    }
+
     /// The chosen speakers of a block, as the model takes them.
     fn enroll(&self, block: &TrialBlock<'_>, chosen: &[u32]) -> Result<EnrolledVectors> {
         let mut rows = Vec::new();
@@ -178,6 +187,10 @@ impl<M: VectorModel> Scorer for VectorScorer<M> {
     }
 
     fn model(&self) -> Option<&dyn Any> {
-        Some(&self.model)
+        Some(&*self.model)
+    }
+
+    fn with_transforms(&self, chain: Chain) -> Option<Box<dyn Scorer>> {
+        Some(Box::new(Self { chain, model: self.model.clone() }))
     }
 }

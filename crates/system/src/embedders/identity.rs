@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use ivlab_artifact::Group;
+use ivlab_gmm::Ubm;
 use serde::{Deserialize, Serialize};
 
 use super::embedder::{Embedder, Speech};
@@ -55,7 +56,15 @@ impl Method for IdentitySettings {
         Ok(IdentityEmbedder::new(frame_dim))
     }
 
-    fn save(_: &IdentityEmbedder, _: &Group) -> Result<Self> {
-        Ok(Self {})
+    fn of(_: &IdentityEmbedder) -> Self {
+        Self {}
+    }
+
+    fn ubm(_: &IdentityEmbedder) -> Option<&Ubm> {
+        None
+    }
+
+    fn save(_: &IdentityEmbedder, _: &Group) -> Result<()> {
+        Ok(())
     }
 }

@@ -99,9 +99,17 @@ impl Method for IvectorSettings {
         Ok(IvectorEmbedder::new(ubm, self.pruning, total_variability)?.with_uncertainty(self.uncertainty))
     }
 
-    fn save(embedder: &IvectorEmbedder, group: &Group) -> Result<Self> {
+    fn of(embedder: &IvectorEmbedder) -> Self {
+        embedder.settings.clone()
+    }
+
+    fn ubm(embedder: &IvectorEmbedder) -> Option<&Ubm> {
+        Some(&embedder.ubm)
+    }
+
+    fn save(embedder: &IvectorEmbedder, group: &Group) -> Result<()> {
         group.save(TrainedModel::Ubm.group_name(), &embedder.ubm)?;
         group.save(TrainedModel::TotalVariability.group_name(), embedder.extractor.model())?;
-        Ok(embedder.settings.clone())
+        Ok(())
     }
 }

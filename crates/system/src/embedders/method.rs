@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use ivlab_artifact::Group;
+use ivlab_gmm::Ubm;
 use serde::{Deserialize, Serialize};
 
 use super::embedder::Embedder;
@@ -70,6 +71,11 @@ pub(super) trait Method: Sized {
 
     fn build(&self, frame_dim: usize, models: &dyn TrainedModels) -> Result<Self::Embedder>;
 
-    /// Writes an embedder's models into `group`, and returns the settings that build it from there.
-    fn save(embedder: &Self::Embedder, group: &Group) -> Result<Self>;
+    /// The settings that build this embedder from its models.
+    fn of(embedder: &Self::Embedder) -> Self;
+
+    fn ubm(embedder: &Self::Embedder) -> Option<&Ubm>;
+
+    /// Writes an embedder's models into `group`.
+    fn save(embedder: &Self::Embedder, group: &Group) -> Result<()>;
 }

@@ -11,13 +11,14 @@ mod supervector;
 
 use std::any::Any;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 pub use embedder::{Embedder, Speech, embed};
 pub use identity::IdentityEmbedder;
 use identity::IdentitySettings;
 pub use ivector::IvectorEmbedder;
 use ivector::IvectorSettings;
 use ivlab_artifact::Group;
+use ivlab_gmm::Ubm;
 use method::Method;
 pub use method::{EmbedderOptions, TrainedModel, TrainedModels};
 use serde::{Deserialize, Serialize};
@@ -72,15 +73,41 @@ macro_rules! registry {
                 match self { $(Self::$variant(settings) => Ok(Box::new(settings.build(frame_dim, models)?)),)* }
             }
 
-            /// Writes an embedder's models into `group`, and returns the settings that build it from there.
-            pub(crate) fn save(embedder: &dyn Any, group: &Group) -> Result<Self> {
+            /// Writes an embedder's models into `group`.
+            pub(crate) fn save(embedder: &dyn Any, group: &Group) -> Result<()> {
                 $(if let Some(embedder) = embedder.downcast_ref() {
-                    return Ok(Self::$variant(<$settings>::save(embedder, group)?));
+                    return <$settings>::save(embedder, group);
                 })*
-                bail!("this embedder is not one of ivlab's, so a file cannot hold it\n  help: add it to the registry of embedders")
+                Err(not_registered())
+            }
+
+            pub(crate) fn describe(embedder: &dyn Any) -> Result<EmbedderDescription> {
+                $(if let Some(embedder) = embedder.downcast_ref() {
+                    let settings = Self::$variant(<$settings>::of(embedder));
+                    let components = <$settings>::ubm(embedder).map_or(0, Ubm::components);
+                    return Ok(EmbedderDescription { kind: EmbedderKind::$variant, settings, components });
+                })*
+                Err(not_registered())
             }
         }
     };
+}
+
+/// A trained embedder, without its models.
+#[derive(Clone, Debug)]
+pub struct EmbedderDescription {
+    /// Its kind.
+    pub kind: EmbedderKind,
+    /// The settings that build it from its models.
+    pub settings: EmbedderSettings,
+    /// The size of its UBM, or 0.
+    pub components: usize,
+}
+
+fn not_registered() -> anyhow::Error {
+    anyhow!(
+        "this embedder is not one of ivlab's, so a file cannot hold it\n  help: add it to the registry of embedders"
+    )
 }
 
 registry! {

@@ -67,8 +67,16 @@ impl Method for SupervectorSettings {
         Ok(SupervectorEmbedder::new(ubm, self.pruning, self.relevance))
     }
 
-    fn save(embedder: &SupervectorEmbedder, group: &Group) -> Result<Self> {
+    fn of(embedder: &SupervectorEmbedder) -> Self {
+        embedder.settings.clone()
+    }
+
+    fn ubm(embedder: &SupervectorEmbedder) -> Option<&Ubm> {
+        Some(&embedder.ubm)
+    }
+
+    fn save(embedder: &SupervectorEmbedder, group: &Group) -> Result<()> {
         group.save(TrainedModel::Ubm.group_name(), &embedder.ubm)?;
-        Ok(embedder.settings.clone())
+        Ok(())
     }
 }

@@ -57,6 +57,7 @@ fn range_without_outliers(mut values: Vec<f64>) -> Option<[f64; 2]> {
 }
 
 /// What a system's training recordings were like.
+#[derive(Clone)]
 pub(crate) struct TrainingLimits {
     pub ranges: Ranges,
     /// `None` for a back end that scores frames.

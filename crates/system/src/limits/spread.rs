@@ -8,6 +8,7 @@ use crate::embedding::Embedding;
 use crate::training::TrainingData;
 
 /// Each dimension is taken by itself. A full covariance from few speakers would make every new speaker look far away.
+#[derive(Clone)]
 pub(super) struct Spread {
     means: Vec<f64>,
     variances: Vec<f64>,

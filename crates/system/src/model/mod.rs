@@ -1,7 +1,9 @@
 //! A model: everything from a recording to a score.
 
 mod kaldi;
+mod provenance;
 mod reliability;
+mod speaker_file;
 mod speakers;
 mod store;
 
@@ -11,6 +13,8 @@ use anyhow::{Context, Result, ensure};
 use ivlab_audio::Channel;
 use ivlab_corpus::Input;
 use ivlab_math::Matrix;
+pub use provenance::{Origin, Provenance, Validation};
+pub use speaker_file::SpeakerFile;
 pub use speakers::{Candidate, Speakers};
 
 use crate::calibration::Calibrator;
@@ -31,6 +35,7 @@ pub struct Model {
     fingerprint: String,
     /// The text of the recipe that trained it.
     recipe: Option<String>,
+    provenance: Provenance,
     front_ends: Vec<FrontEnd>,
     /// One, or those of a fusion.
     members: Vec<Member>,
@@ -48,6 +53,21 @@ impl Member {
     /// A system that takes the embeddings of the model's front end number `front_end`.
     pub fn new(name: impl Into<String>, front_end: usize, system: System) -> Self {
         Self { name: name.into(), front_end, system }
+    }
+
+    /// Its name in its recipe.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The place of its embedding among those of a [`Voiceprint`].
+    pub fn front_end(&self) -> usize {
+        self.front_end
+    }
+
+    /// Its transforms, back end and normalisation.
+    pub fn system(&self) -> &System {
+        &self.system
     }
 }
 
@@ -107,12 +127,55 @@ impl Model {
         }
         let weights = calibrator.as_ref().map_or(1, |calibrator| calibrator.calibration().weights().len());
         ensure!(!members.is_empty() && members.len() == weights, "the systems and the calibration differ in number");
-        Ok(Self { name: name.into(), fingerprint: fingerprint.into(), recipe: None, front_ends, members, calibrator })
+        Ok(Self {
+            name: name.into(),
+            fingerprint: fingerprint.into(),
+            recipe: None,
+            provenance: Provenance::default(),
+            front_ends,
+            members,
+            calibrator,
+        })
     }
 
     /// The same model, with the text of the recipe that trained it. The text is saved with it, and has no effect.
     pub fn with_recipe(self, recipe: impl Into<String>) -> Self {
         Self { recipe: Some(recipe.into()), ..self }
+    }
+
+    /// The same model, with this record of its past.
+    pub fn with_provenance(self, provenance: Provenance) -> Self {
+        Self { provenance, ..self }
+    }
+
+    /// The same front ends with another calibration, and with each member's system as `change` makes it. Speakers who
+    /// were enrolled with this model can be used with that one.
+    pub fn recalibrated(
+        self,
+        calibrator: Calibrator,
+        change: impl Fn(System, usize) -> Result<System>,
+    ) -> Result<Self> {
+        let mut members = Vec::new();
+        for Member { name, front_end, system } in self.members {
+            members.push(Member { name, front_end, system: change(system, front_end)? });
+        }
+        let model = Self::new(self.name, self.fingerprint, self.front_ends, members, Some(calibrator))?;
+        Ok(Self { recipe: self.recipe, provenance: self.provenance, ..model })
+    }
+
+    /// Where it came from.
+    pub fn provenance(&self) -> &Provenance {
+        &self.provenance
+    }
+
+    /// Its one system, or those of its fusion.
+    pub fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    /// The front ends that its members use.
+    pub fn front_ends(&self) -> &[FrontEnd] {
+        &self.front_ends
     }
 
     /// The name of the system in its recipe.

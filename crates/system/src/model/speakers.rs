@@ -1,21 +1,18 @@
-//! A file of enrolled speakers.
+//! Enrolling speakers, and identifying them.
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use ivlab_artifact::{Group, Kind, Reader, Writer};
 
-use super::store::numbered_groups;
-use super::{Model, Voiceprint};
-use crate::embedding::{load_embeddings, save_embeddings};
-
-const SPEAKERS: Kind = Kind::new("speakers", 1);
+use super::speaker_file::check_name;
+use super::{Model, SpeakerFile, Voiceprint};
+use crate::front_end::FrontEnd;
 
 /// Speakers enrolled with one model. Each recording is kept apart, so more can be added and scoring stays exact.
 pub struct Speakers<'a> {
     model: &'a Model,
-    enrolled: IndexMap<String, Vec<Voiceprint>>,
+    file: SpeakerFile,
 }
 
 /// One answer to "who is speaking?"
@@ -33,82 +30,38 @@ pub struct Candidate<'a> {
 impl<'a> Speakers<'a> {
     /// Nobody yet.
     pub fn new(model: &'a Model) -> Self {
-        Self { model, enrolled: IndexMap::new() }
+        let dims = model.front_ends.iter().map(FrontEnd::dim).collect();
+        Self { model, file: SpeakerFile { model: model.fingerprint.clone(), dims, enrolled: IndexMap::new() } }
     }
 
     /// Reads a speaker file, refusing one that was made with another model.
     pub fn open(path: &Path, model: &'a Model) -> Result<Self> {
-        const MISFIT: &str = "the recordings do not fit the model";
-        let file = Reader::open(path, SPEAKERS)?;
+        let file = SpeakerFile::open(path)?;
+        let expected = Self::new(model).file;
         ensure!(
-            file.read_text("model")? == model.fingerprint,
+            file.model == expected.model && file.dims == expected.dims,
             "{} was enrolled with a different model\n  help: use that model, or enrol the speakers again into a new file",
             path.display()
         );
-        let names = file.read_strings("speakers")?;
-        let groups = numbered_groups(&file, "front_ends")?;
-        file.require(groups.len() == model.front_ends.len(), MISFIT)?;
-
-        let mut voiceprints =
-            vec![Voiceprint { model: model.fingerprint.clone(), embeddings: Vec::new() }; names.len()];
-        for (group, front_end) in groups.iter().zip(&model.front_ends) {
-            let embeddings = load_embeddings(group, front_end.dim())?;
-            file.require(embeddings.len() == names.len(), MISFIT)?;
-            for (voiceprint, embedding) in voiceprints.iter_mut().zip(embeddings) {
-                voiceprint.embeddings.push(embedding);
-            }
-        }
-        let mut speakers = Self::new(model);
-        for (name, voiceprint) in names.into_iter().zip(voiceprints) {
-            speakers.enrolled.entry(name).or_default().push(voiceprint);
-        }
-        Ok(speakers)
+        Ok(Self { model, file })
     }
 
     /// Changes the file at `path`, creating it if need be. Callers take turns, and the file is replaced only when
     /// `change` succeeds and the new one is whole, so nothing enrolled is ever lost.
     pub fn update<T>(path: &Path, model: &'a Model, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let lock = ivlab_artifact::lock_file(&path.with_added_extension("lock"))?;
-        lock.lock()
-            .with_context(|| format!("cannot lock {}; keep it on a file system that has locks", path.display()))?;
-        let existing = path.metadata().ok();
-        let mut speakers = if existing.is_some() { Self::open(&path, model)? } else { Self::new(model) };
-        let outcome = change(&mut speakers)?;
-
-        let file = Writer::create(&path, SPEAKERS)?;
-        speakers.write(&file)?;
-        file.finish()?;
-        if let Some(existing) = existing {
-            std::fs::set_permissions(&path, existing.permissions())?;
-        }
-        Ok(outcome)
-    }
-
-    fn write(&self, file: &Group) -> Result<()> {
-        let mut names = Vec::new();
-        for (name, voiceprints) in &self.enrolled {
-            names.extend(std::iter::repeat_n(name, voiceprints.len()));
-        }
-        file.write_text("model", &self.model.fingerprint)?;
-        file.write_strings("speakers", &names)?;
-        let front_ends = file.create_group("front_ends")?;
-        for (number, embeddings) in self.model.by_front_end(self.enrolled.values().flatten())?.iter().enumerate() {
-            let group = front_ends.create_group(&number.to_string())?;
-            save_embeddings(&group, self.model.front_ends[number].dim(), embeddings)?;
-        }
-        Ok(())
+        SpeakerFile::replace(path, |path| {
+            let mut speakers = if path.exists() { Self::open(path, model)? } else { Self::new(model) };
+            let outcome = change(&mut speakers)?;
+            Ok((speakers.file, outcome))
+        })
     }
 
     /// Adds a recording to a speaker. It returns false, and adds nothing, if the speaker has that recording already:
     /// counted twice, it would overstate the evidence.
     pub fn enroll(&mut self, name: &str, voiceprint: Voiceprint) -> Result<bool> {
         self.model.check(&voiceprint)?;
-        ensure!(
-            !name.trim().is_empty() && !name.contains(char::is_control),
-            "a speaker's name must be one line of text, not {name:?}"
-        );
-        let recordings = self.enrolled.entry(name.to_owned()).or_default();
+        check_name(name)?;
+        let recordings = self.file.enrolled.entry(name.to_owned()).or_default();
         if recordings.iter().any(|known| known.is_same_recording(&voiceprint)) {
             return Ok(false);
         }
@@ -118,28 +71,40 @@ impl<'a> Speakers<'a> {
 
     /// The speakers' names, in the order of enrolment.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.enrolled.keys().map(String::as_str)
+        self.file.enrolled.keys().map(String::as_str)
     }
 
     /// One speaker's recordings, for [`Model::verify`].
     pub fn get(&self, name: &str) -> Option<&[Voiceprint]> {
-        self.enrolled.get(name).map(Vec::as_slice)
+        self.file.enrolled.get(name).map(Vec::as_slice)
     }
 
     /// Every speaker and nobody, the most probable first. The speakers share `prior` equally, and nobody has the rest.
     pub fn identify(&self, test: &Voiceprint, prior: f64) -> Result<Vec<Candidate<'_>>> {
-        ensure!(prior > 0.0 && prior < 1.0, "a prior must be between 0 and 1, not {prior}");
-        let speakers: Vec<&Vec<Voiceprint>> = self.enrolled.values().collect();
-        let pairs: Vec<[u32; 2]> = (0..speakers.len() as u32).map(|speaker| [speaker, 0]).collect();
-        let llrs = self.model.score(&speakers, std::slice::from_ref(test), &pairs)?;
+        Ok(self.identify_each(std::slice::from_ref(test), prior)?.remove(0))
+    }
 
+    /// As [`Speakers::identify`] for each of `tests`. It is faster, because the speakers are prepared only once.
+    pub fn identify_each(&self, tests: &[Voiceprint], prior: f64) -> Result<Vec<Vec<Candidate<'_>>>> {
+        ensure!(prior > 0.0 && prior < 1.0, "a prior must be between 0 and 1, not {prior}");
+        let speakers: Vec<&Vec<Voiceprint>> = self.file.enrolled.values().collect();
+        let count = speakers.len();
+        let mut pairs = Vec::with_capacity(count * tests.len());
+        for test in 0..tests.len() as u32 {
+            pairs.extend((0..count as u32).map(|speaker| [speaker, test]));
+        }
+        let llrs = self.model.score(&speakers, tests, &pairs)?;
+        Ok((0..tests.len()).map(|test| self.rank(&llrs[test * count..][..count], prior)).collect())
+    }
+
+    fn rank(&self, llrs: &[f64], prior: f64) -> Vec<Candidate<'_>> {
         let mut ranking = vec![Candidate { speaker: None, llr: 0.0, probability: 0.0 }];
-        for (name, llr) in self.names().zip(llrs) {
+        for (name, &llr) in self.names().zip(llrs) {
             ranking.push(Candidate { speaker: Some(name), llr, probability: 0.0 });
         }
         // Bayes' rule: the posterior is proportional to the likelihood ratio times the prior.
         let log_weight = |candidate: &Candidate<'_>| {
-            let own_prior = if candidate.speaker.is_some() { prior / speakers.len() as f64 } else { 1.0 - prior };
+            let own_prior = if candidate.speaker.is_some() { prior / llrs.len() as f64 } else { 1.0 - prior };
             candidate.llr + own_prior.ln()
         };
         ranking.sort_by(|a, b| log_weight(b).total_cmp(&log_weight(a)));
@@ -149,6 +114,6 @@ impl<'a> Speakers<'a> {
         for candidate in &mut ranking {
             candidate.probability = weight(candidate) / total;
         }
-        Ok(ranking)
+        ranking
     }
 }

@@ -29,6 +29,9 @@ impl Model {
         if file.contains("recipe") {
             model.recipe = Some(file.read_text("recipe")?);
         }
+        if file.contains("provenance") {
+            model.provenance = file.read_json("provenance")?;
+        }
         Ok(model)
     }
 
@@ -45,6 +48,7 @@ impl Model {
         if let Some(recipe) = &self.recipe {
             file.write_text("recipe", recipe)?;
         }
+        file.write_json("provenance", &self.provenance)?;
         let front_ends = file.create_group("front_ends")?;
         for (number, front_end) in self.front_ends.iter().enumerate() {
             front_end.save(&front_ends.create_group(&number.to_string())?)?;
