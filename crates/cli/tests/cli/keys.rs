@@ -120,6 +120,8 @@ const CHANGES: &[(&str, &[&str])] = &[
             "systems.plda.backend.kind=cosine",
             "systems.plda.backend.iterations=3",
             "systems.plda.backend.rescale=true",
+            "systems.plda.backend.between=spherical",
+            "systems.plda.backend.within=diagonal",
             "systems.plda.backend.shrinkage=0.1",
             "systems.plda.normalization.kind=z",
             "systems.plda.normalization.cohort=20",
@@ -137,6 +139,10 @@ const CHANGES: &[(&str, &[&str])] = &[
             "systems.gmm.backend.map.variances=true",
             "systems.gmm.backend.map.weights=true",
         ],
+    ),
+    (
+        "extract backend scores calibration",
+        &["data.cohort=train", "systems.plda.adaptation.kind=kaldi --set data.adaptation=train"],
     ),
     ("scores calibration", &["calibration.same_gender=false", "calibration.enroll_recordings=[1,2]"]),
     (
@@ -175,6 +181,11 @@ const CHANGES: &[(&str, &[&str])] = &[
             "report.names={plda='PLDA'}",
             "simulations={unused={level={}}}",
             "data.root=corpus",
+            "data.train=train",
+            // `adaptation.rs` has these, with a rule to apply them in.
+            "systems.plda.adaptation.between=0.5",
+            "systems.plda.adaptation.within=0.5",
+            "systems.plda.adaptation.recenter=false",
             // `conditions.rs` has these, with copies to choose among and lists in dev/.
             "systems.plda.train_on=['clean']",
             "calibration.per_list=false",
@@ -225,6 +236,7 @@ fn keys_under(lab: &Lab, path: &str, value: Option<&Value>) -> Vec<String> {
 fn general(key: &str) -> String {
     match key.split('.').collect::<Vec<_>>()[..] {
         ["systems", _, name] => format!("systems.*.{name}"),
+        ["systems", _, "adaptation", name] => format!("systems.*.adaptation.{name}"),
         _ => key.to_owned(),
     }
 }

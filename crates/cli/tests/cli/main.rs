@@ -1,15 +1,21 @@
 //! The real binary, on tiny synthetic corpora.
 
+mod adaptation;
 mod advice;
 mod audio;
 mod cache;
+mod calibrate;
+mod casework;
 mod commands;
 mod conditions;
 mod damage;
 mod data;
+mod embeddings;
 mod entry_points;
 mod files;
 mod guide_runner;
+mod guides;
+mod imports;
 mod interruption;
 mod keys;
 mod lab;
@@ -26,6 +32,7 @@ mod reading;
 mod recipes;
 #[path = "../../../../tests/support/skip.rs"]
 mod skip;
+mod sources;
 mod speakers;
 mod streaming;
 mod studies;

@@ -34,7 +34,7 @@ const PINNED: [Pin; 10] = [
     Pin { stage: "extract", revision: 4, signature: 49.00605 },
     Pin { stage: "backend", revision: 3, signature: 19.38033 },
     Pin { stage: "scores", revision: 2, signature: 5.72382 },
-    Pin { stage: "calibration", revision: 2, signature: 10.91064 },
+    Pin { stage: "calibration", revision: 3, signature: 10.91064 },
     Pin { stage: "import", revision: 2, signature: 8.61208 },
 ];
 
