@@ -132,6 +132,10 @@ impl CaseRecord {
             system: model.name().to_owned(),
             recalibrations: provenance.recalibrations.clone(),
         };
+        let mut warnings = Vec::from_iter(lack_of_support(provenance.validation.as_ref(), llr));
+        for warning in provenance.recalibrations.last().iter().flat_map(|origin| &origin.warnings) {
+            warnings.push(format!("in the calibration, {warning}"));
+        }
         Ok(Self {
             format_version: FORMAT_VERSION,
             ivlab_version: env!("CARGO_PKG_VERSION"),
@@ -139,7 +143,7 @@ impl CaseRecord {
             log10_lr: llr / LN_10,
             llr,
             reliable: None,
-            warnings: Vec::from_iter(lack_of_support(provenance.validation.as_ref(), llr)),
+            warnings,
             command: command(&recorded.source.file, &known, &questioned)?,
             known,
             questioned,

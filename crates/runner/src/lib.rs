@@ -33,7 +33,7 @@ pub use case::{CaseFile, CaseRecord};
 pub use executor::{Site, run_worker};
 pub use experiment::{Experiment, Outputs, Plan, PlannedStage};
 #[doc(hidden)]
-pub use graph::audio_files_in;
+pub use graph::files_in;
 pub use ivlab_system::{
     Candidate, Model, Recording, Speakers, Unusable, Voiceprint, for_each_recording, utterances_in,
 };

@@ -34,7 +34,6 @@ pub enum AdaptationKind {
 #[non_exhaustive]
 pub struct Adaptation {
     /// Whether the transforms first get the new domain's mean in place of the training mean.
-    #[serde(alias = "recentre")]
     pub recenter: bool,
     /// The rule for the PLDA.
     pub kind: AdaptationKind,
@@ -60,7 +59,7 @@ impl Adaptation {
         Ok(())
     }
 
-    /// The defaults are Kaldi's, and those of the paper on CORAL+.
+    /// The defaults of Kaldi's rule are those of `ivector-adapt-plda`.
     fn shares(&self) -> [f64; 2] {
         let [between, within] = match self.kind {
             AdaptationKind::Kaldi => [0.7, 0.3],

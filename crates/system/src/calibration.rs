@@ -104,6 +104,8 @@ pub struct Calibrator {
     quality: TrialQuality,
     /// One for each system, or none if they are not known.
     ranges: Vec<Ranges>,
+    /// For each condition of its trials, the ranges of the two sides in the first system. It may have none.
+    pub(crate) sides: Vec<[Ranges; 2]>,
 }
 
 impl Calibrator {
@@ -112,7 +114,12 @@ impl Calibrator {
         anyhow::ensure!(calibration.quality_measures() == quality.dim(), "the calibration takes other measures");
         let has_all = ranges.is_empty() || ranges.len() == calibration.weights().len();
         anyhow::ensure!(has_all, "the calibration's systems and ranges differ in number");
-        Ok(Self { calibration, quality, ranges })
+        Ok(Self { calibration, quality, ranges, sides: Vec::new() })
+    }
+
+    /// The same calibration, which holds only for pairs of recordings like those of one of these conditions.
+    pub fn with_sides(self, sides: Vec<[Ranges; 2]>) -> Self {
+        Self { sides, ..self }
     }
 
     /// The map from scores and quality measures.
@@ -136,11 +143,14 @@ impl Calibrator {
     }
 }
 
-/// A file of format 1 has neither of the two attributes.
+/// A file of format 1 has none of these attributes.
 impl Store for Calibrator {
     fn save(&self, group: &Group) -> ivlab_artifact::Result<()> {
         self.calibration.save(group)?;
         group.write_json("trial_quality", &self.quality)?;
+        if !self.sides.is_empty() {
+            group.write_json("sides", &self.sides)?;
+        }
         group.write_json("ranges", &self.ranges)
     }
 
@@ -149,6 +159,7 @@ impl Store for Calibrator {
         let quality =
             if group.contains("trial_quality") { group.read_json("trial_quality")? } else { TrialQuality::default() };
         let ranges = if group.contains("ranges") { group.read_json("ranges")? } else { Vec::new() };
-        Self::new(calibration, quality, ranges).map_err(|error| group.malformed(error))
+        let sides = if group.contains("sides") { group.read_json("sides")? } else { Vec::new() };
+        Ok(Self::new(calibration, quality, ranges).map_err(|error| group.malformed(error))?.with_sides(sides))
     }
 }

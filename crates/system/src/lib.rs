@@ -49,7 +49,7 @@ pub use front_end::{FrontEnd, FrontEndSettings};
 pub use limits::{Ranges, Warning, WarningKind};
 pub use measures::{Measure, Measures};
 pub use model::{Candidate, Member, Model, Origin, Provenance, SpeakerFile, Speakers, Validation, Voiceprint};
-pub use recording::{Recording, Unusable, for_each_recording, for_each_recording_with};
+pub use recording::{Recording, Unusable, for_each_reading, for_each_recording, for_each_recording_with};
 pub use scoring::Scoring;
 pub use sources::utterances_in;
 pub use system::{System, SystemSettings};

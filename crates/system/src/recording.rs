@@ -155,6 +155,16 @@ pub fn for_each_recording_with<T: Send>(
     utterances: &[Utterance],
     options: ReadOptions,
     work: impl Fn(Recording) -> Result<T> + Sync,
+    collect: impl FnMut(T) -> Result<()> + Send,
+) -> Result<()> {
+    for_each_reading(utterances, options, |reading| work(reading?), collect)
+}
+
+/// As [`for_each_recording_with`], except that `work` is also given each error in reading, and may go on after it.
+pub fn for_each_reading<T: Send>(
+    utterances: &[Utterance],
+    options: ReadOptions,
+    work: impl Fn(Result<Recording>) -> Result<T> + Sync,
     mut collect: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<()> {
     let reader = SourceReader::default();
@@ -163,20 +173,25 @@ pub fn for_each_recording_with<T: Send>(
     };
     let work_on_file = |segments: &[Utterance]| {
         let first = &segments[0];
-        let whole =
-            reader.read_whole(&first.source, ReadOptions::new(first.channel.or(options.channel), options.decoder))?;
+        let options = ReadOptions::new(first.channel.or(options.channel), options.decoder);
+        let whole = match reader.read_whole(&first.source, options) {
+            Ok(whole) => whole,
+            Err(error) => {
+                let message = format!("{error:#}");
+                let repeats = segments[1..].iter().map(|_| anyhow!("{message}"));
+                return std::iter::once(error).chain(repeats).map(|error| work(Err(error))).collect();
+            }
+        };
         let mut warnings = whole.warnings().to_vec();
         let mut results = Vec::new();
         for utterance in segments {
-            let segment = whole.segment(&utterance.source).with_context(|| utterance.id.clone())?;
-            let content = segment.unwrap_or_else(|| whole.clone());
-            let warnings = std::mem::take(&mut warnings);
-            results.push(work(Recording {
+            let segment = whole.segment(&utterance.source).with_context(|| utterance.id.clone());
+            results.push(work(segment.map(|segment| Recording {
                 name: utterance.id.clone(),
-                content,
-                warnings,
+                content: segment.unwrap_or_else(|| whole.clone()),
+                warnings: std::mem::take(&mut warnings),
                 seconds: utterance.seconds,
-            })?);
+            }))?);
         }
         Ok(results)
     };

@@ -104,6 +104,11 @@ impl Calibrate {
         let tables = folder.tables();
         let recordings = folder.utterances.iter().filter_map(|utterance| utterance.source.file());
         self.check_outputs(recordings.chain(tables.iter().map(PathBuf::as_path)).chain([path]))?;
+        ensure!(
+            !self.out.exists() || Model::open(&self.out).is_ok(),
+            "{} exists, and is not a model\n  help: choose another name for `--out`",
+            self.out.display()
+        );
 
         let mut new = recalibration.of_model(model, path, &folder, self.reading.options())?;
         new.model.save(&self.out)?;
@@ -134,7 +139,11 @@ impl Calibrate {
 
         if let Some(first) = self.apply.first() {
             let others = lists::read_scored_trials(first, &files.score_columns(0)?)?;
-            let llrs = fused.apply(&self.read_all(&self.apply, &others)?).context("cannot apply the calibration")?;
+            let applied = self.read_all(&self.apply, &others)?;
+            for ((path, applied), fitted) in self.apply.iter().zip(&applied).zip(&scores) {
+                warn_if_unlike(path, applied, fitted);
+            }
+            let llrs = fused.apply(&applied).context("cannot apply the calibration")?;
             FusedScores::write(&self.out, &others, &llrs)?;
         } else {
             FusedScores::write(&self.out, &trials, &fused.llrs)?;
@@ -156,5 +165,20 @@ impl Calibrate {
             systems.push(scores.values);
         }
         Ok(systems)
+    }
+}
+
+/// That usually means that the files of `--apply` are in another order than those of `--scores`.
+fn warn_if_unlike(path: &Path, applied: &[f64], fitted: &[f64]) {
+    let least = fitted.iter().copied().fold(f64::INFINITY, f64::min);
+    let greatest = fitted.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let outside = applied.iter().filter(|score| !(least..=greatest).contains(score)).count();
+    if 10 * outside > applied.len() {
+        warn(&format!(
+            "{outside} of {} scores of {} lie outside those that its weight was fitted on\n  \
+             help: check that --apply has the systems in the order of --scores",
+            applied.len(),
+            path.display()
+        ));
     }
 }

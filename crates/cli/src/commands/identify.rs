@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use ivlab_corpus::Utterance;
-use ivlab_system::{Candidate, Model, Recording, Speakers, Unusable, Voiceprint};
+use ivlab_system::{Candidate, Model, Recording, Speakers, Voiceprint};
 use serde_json::{Value, json};
 
-use super::inputs::{Inputs, ModelOptions, process};
+use super::inputs::{Inputs, ModelOptions, process_with_faults};
 use super::reliability::Reliability;
 use super::{Out, print_json, print_table, probability};
 use crate::progress::warn;
@@ -58,23 +58,19 @@ impl Identify {
         let utterances = self.inputs.list(model.input())?.utterances;
         let is_single = names_one_file && utterances.len() == 1;
 
-        // Among many, a recording without speech must not stop the rest.
+        // Among many, a recording that cannot be used must not stop the rest.
         let mut tests = Vec::new();
         let mut faults = Vec::new();
-        process(
-            &utterances,
-            self.options.audio(&model),
-            |recording: &Recording| Ok(model.encode(recording)),
-            |_, outcome| {
-                faults.push(outcome.as_ref().err().map(ToString::to_string));
-                match outcome {
-                    Ok(voiceprint) => tests.push(voiceprint),
-                    Err(error) if !is_single && error.is::<Unusable>() => warn(&error.to_string()),
-                    Err(error) => return Err(error),
-                }
-                Ok(())
-            },
-        )?;
+        let encode = |recording: &Recording| model.encode(recording);
+        process_with_faults(&utterances, self.options.audio(&model), encode, |_, outcome| {
+            faults.push(outcome.as_ref().err().map(|error| format!("{error:#}")));
+            match outcome {
+                Ok(voiceprint) => tests.push(voiceprint),
+                Err(error) if is_single => return Err(error),
+                Err(error) => warn(&format!("{error:#}")),
+            }
+            Ok(())
+        })?;
         ensure!(!tests.is_empty(), "there is no recording that can be used\n  help: see any warnings above");
 
         let usable: Vec<&Utterance> =

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use ivlab_audio::{Channel, Decoder, ReadOptions};
 use ivlab_corpus::{DataFolder, Input, Source, Utterance};
-use ivlab_system::{Model, Recording, Unusable, for_each_recording_with, utterances_in};
+use ivlab_system::{Model, Recording, Unusable, for_each_reading, utterances_in};
 
 use crate::progress::{Progress, warn};
 
@@ -171,7 +171,7 @@ impl Inputs {
                 !path.join("utt2spk").exists() && !path.join("wav.scp").exists(),
                 "{shown} is a data folder\n  help: write `--data {shown}`"
             );
-            files.extend(ivlab_runner::audio_files_in(path)?);
+            files.extend(ivlab_runner::files_in(path, input)?);
         }
         let stems: HashSet<_> = files.iter().map(|path| path.file_stem()).collect();
         let stems_differ = stems.len() == files.len();
@@ -206,6 +206,13 @@ pub(super) fn read_folder(
         Some(parent) if absolute.file_name().is_some() => parent.to_owned(),
         _ => data.join(".."),
     };
+    let is_corpus = data.join("test").is_dir() && !data.join("utt2spk").exists() && !data.join("wav.scp").exists();
+    ensure!(
+        !is_corpus,
+        "{} is a corpus\n  help: name one data folder, such as {}",
+        data.display(),
+        data.join("test").display()
+    );
     let (folder, warnings) = DataFolder::read_with_warnings(data, root.unwrap_or(&above), input)?;
     let has_commands = folder.utterances.iter().any(|utterance| matches!(utterance.source, Source::Command { .. }));
     ensure!(
@@ -288,6 +295,16 @@ pub(super) fn process<T: Send>(
     work: impl Fn(&Recording) -> Result<T> + Sync,
     mut collect: impl FnMut(&Utterance, T) -> Result<()> + Send,
 ) -> Result<()> {
+    process_with_faults(utterances, audio, work, |utterance, outcome| collect(utterance, outcome?))
+}
+
+/// As [`process`], except that `collect` is also given each error, and may go on after it.
+pub(super) fn process_with_faults<T: Send>(
+    utterances: &[Utterance],
+    audio: AudioOptions,
+    work: impl Fn(&Recording) -> Result<T> + Sync,
+    mut collect: impl FnMut(&Utterance, Result<T>) -> Result<()> + Send,
+) -> Result<()> {
     const TITLE: &str = "recordings";
     let progress = Progress::default();
     progress.start(TITLE, TITLE);
@@ -297,12 +314,17 @@ pub(super) fn process<T: Send>(
         work(&recording)
     };
     let mut done = 0;
-    let outcome = for_each_recording_with(utterances, audio.reading, checked_work, |result| {
-        let utterance = &utterances[done];
-        done += 1;
-        progress.advance(TITLE, done as f64 / utterances.len() as f64);
-        collect(utterance, result)
-    });
+    let outcome = for_each_reading(
+        utterances,
+        audio.reading,
+        |reading| Ok(reading.and_then(checked_work)),
+        |result| {
+            let utterance = &utterances[done];
+            done += 1;
+            progress.advance(TITLE, done as f64 / utterances.len() as f64);
+            collect(utterance, result)
+        },
+    );
     progress.finish(TITLE, outcome.is_ok());
     outcome
 }

@@ -33,6 +33,13 @@ impl<'a> Reliability<'a> {
         }
     }
 
+    /// It adds nothing to a warning about either side.
+    pub(super) fn check_pair(&mut self, enrollment: &[Voiceprint], test: &Voiceprint) {
+        if self.warnings.is_empty() {
+            self.warnings.extend(self.model.pair_warning(enrollment, test).map(|warning| warning.to_string()));
+        }
+    }
+
     /// Checks a speaker of a speaker file.
     pub(super) fn check_speaker(&mut self, name: &str, enrollment: &[Voiceprint]) -> Result<()> {
         for (voiceprint, number) in enrollment.iter().zip(1..) {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use ivlab_audio::{Channel, ReadOptions};
 use ivlab_corpus::lists::Spans;
+use ivlab_outputs::InputFiles;
 use ivlab_runner::{CaseFile, CaseRecord};
 use ivlab_system::{Model, Recording, Speakers, Voiceprint};
 use serde_json::json;
@@ -75,10 +76,31 @@ impl<'a> Sample<'a> {
         let mut warnings = AudioWarnings::new(model.sample_rate()).about(&recording);
         if let Some(spans) = &spans {
             recording = recording.cut_to(&spans.times)?;
+            say(&format!("{}: {spans}", path.display()));
             warnings.extend_from_slice(&spans.warnings);
         }
         warnings.iter().for_each(|warning| warn(warning));
-        Ok(Self { path, options, spans, voiceprint: model.encode(&recording)?, warnings })
+        let mut sample = Self { path, options, spans, voiceprint: model.encode(&recording)?, warnings };
+        for measure in model.unknown_measures(&sample.voiceprint) {
+            sample.warn(format!(
+                "{} has no known {}, which the calibration follows; it counts as average",
+                path.display(),
+                measure.name()
+            ));
+        }
+        Ok(sample)
+    }
+
+    fn warn(&mut self, warning: String) {
+        warn(&warning);
+        self.warnings.push(warning);
+    }
+
+    /// Whether both have some of the same time in one channel of one file.
+    fn overlaps(&self, other: &Self) -> bool {
+        let is_same_sound = InputFiles::new([self.path]).contains(other.path) && self.options == other.options;
+        is_same_sound
+            && self.spans.as_ref().zip(other.spans.as_ref()).is_none_or(|(ours, theirs)| ours.overlaps(theirs))
     }
 
     fn for_record(&self) -> Result<CaseFile> {
@@ -99,8 +121,13 @@ impl Verify {
         let known = self.read_known(&model, known, &mut reliability)?;
         let mut enrollment = self.enrolled_speaker(&model, &mut reliability)?;
         enrollment.extend(known.iter().map(|sample| sample.voiceprint.clone()));
-        let test = Sample::read(&model, test, self.options.reading(), self.spans.as_ref())?;
+        let mut test = Sample::read(&model, test, self.options.reading(), self.spans.as_ref())?;
         reliability.check_recording(test.path.display(), &test.voiceprint)?;
+        reliability.check_pair(&enrollment, &test.voiceprint);
+        let is_enrolled = enrollment.iter().any(|voiceprint| voiceprint.is_same_recording(&test.voiceprint));
+        if is_enrolled || known.iter().any(|sample| sample.overlaps(&test)) {
+            test.warn(format!("audio of {} is on both sides, so the score is no evidence", test.path.display()));
+        }
         let llr = model.verify(&enrollment, &test.voiceprint)?;
         if !self.record.is_empty() {
             let mut warnings = reliability.warnings().to_vec();
@@ -140,7 +167,9 @@ impl Verify {
             return print_json(out, &answer);
         }
         writeln!(out, "llr {llr:.4}")?;
-        writeln!(out, "decision: {decision} speaker, at a prior of {prior} (threshold {threshold:.2})")?;
+        if self.record.is_empty() {
+            writeln!(out, "decision: {decision} speaker, at a prior of {prior} (threshold {threshold:.2})")?;
+        }
         writeln!(out, "log10 LR {:.4}", llr / LN_10)?;
         reliability.print_verdict(out)
     }

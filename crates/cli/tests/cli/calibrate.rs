@@ -63,11 +63,27 @@ fn adaptation_helps_and_is_validated_without_the_trials_speakers() {
     lab.ok("calibrate --model new.h5 --data corpus/test --out newer.h5").says(&["20 of 20 speakers of the population"]);
 }
 
+/// A fit to more speakers has another offset. If targets had such a fit and non-targets had not, that would show.
+#[test]
+fn a_population_without_speaker_information_validates_as_useless() {
+    let lab = Lab::with_embeddings("embeddings.ark", |id, vector| {
+        let len = if id.starts_with("test") { 64 } else { 40 };
+        let noise = ivlab_math::random::normal_matrix(&mut ivlab_math::random::stream(1, id), 1, len);
+        vector.truncate(64 - len);
+        vector.extend(noise.cast::<f32>().into_vec());
+    });
+    lab.eval("tiny.toml --set data.input=embeddings");
+    lab.remove("corpus/test/trials");
+    let settings = "--set adaptation={kind='interpolate',between=0.95,within=0.95}";
+    let answer = lab.ok(&format!("{CALIBRATE} --data corpus/test --json {settings}")).json();
+    assert!(figure(&answer, 0, "eer") > 0.45 && figure(&answer, 0, "cllr") > 0.99, "{answer}");
+}
+
 #[test]
 fn a_stated_condition_becomes_the_models_range_and_enrolled_speakers_stay_valid() {
     let lab = Lab::new();
     lab.eval("tiny.toml");
-    lab.ok("enroll --model out/model.h5 --speakers team.h5 --data corpus/test");
+    lab.ok(&format!("enroll --model out/model.h5 --speakers team.h5 --speaker test000 {}", wav("test000-s1-r0")));
     lab.write(
         "case.toml",
         "simulations.call.band = { low = 300, high = 3400 }\ncalibration.conditions = ['call/call']",
@@ -78,6 +94,9 @@ fn a_stated_condition_becomes_the_models_range_and_enrolled_speakers_stay_valid(
     assert!(answer["calibrated"] == true && answer["reliable"] == true, "{answer}");
     lab.ok(&format!("{CALIBRATE} --data corpus/test --settings case.toml"));
     lab.ok(&verify).says(&["another bandwidth"]);
+    lab.ok(&format!("{CALIBRATE} --data corpus/test --settings case.toml --set calibration.conditions=['call']"));
+    lab.ok(&format!("{verify} --record case.json")).says(&["another pair of conditions"]);
+    assert!(lab.read("case.json").contains("in the calibration, only 8 speakers"));
     lab.fails(&format!("{CALIBRATE} --data corpus/test --settings case.toml --set calibration.conditions=[]"))
         .says(&["case.toml:1", "no trial is made under it"]);
 }
@@ -87,6 +106,7 @@ fn a_population_that_cannot_serve_is_named() {
     let lab = with_other_population();
     lab.ok(&format!("{CALIBRATE} --data corpus/train")).says(&["20 of 20 speakers", "trained the model"]);
     let good = lab.bytes("new.h5");
+    lab.fails("calibrate --model out/model.h5 --data corpus/test --out tiny.toml").says(&["is not a model"]);
     lab.fails("calibrate --model out/model.h5 --data corpus/test --out out/../out/model.h5").says(&["is an input"]);
     lab.fails(&format!("{CALIBRATE} --data corpus/test --set calibration.measures=['snr']")).says(&["have no snr"]);
     lab.fails(&format!("{CALIBRATE} --data corpus/test --set calibration.fold=5")).says(&["did you mean `folds`"]);
@@ -135,6 +155,7 @@ fn score_files_are_fused_with_the_weights_that_theory_gives() {
 
     lab.ok(command).says(&["so they are too good"]);
     assert_eq!(trials(&lab.read("fused.txt")).len(), pairs.len());
+    lab.ok(&format!("{command} --apply b-new.csv a-new.txt")).says(&["in the order of --scores"]);
     lab.fails(&format!("{command} --apply a-new.txt")).says(&["--apply 1"]);
     lab.fails(&format!("{command} --set adaptation.kind=kaldi")).says(&["no recordings"]);
     lab.fails("calibrate --scores a.txt --trials key --out a.txt").says(&["is an input"]);

@@ -44,6 +44,11 @@ fn spans_in_any_form_give_the_score_of_the_cut_recording() {
         lab.verify("known.wav own.wav call.wav")
     );
 
+    lab.ok("verify --model out/model.h5 --known-spans 0-2 --spans 1-3 call.wav call.wav").says(&["on both sides"]);
+    assert!(
+        !lab.ok("verify --model out/model.h5 --known-spans 0-1 --spans 2-3 call.wav call.wav").err.contains("both")
+    );
+
     let refused = |spans: &str| lab.fails(&format!("verify --model out/model.h5 --spans {spans} known.wav call.wav"));
     refused("2-9").says(&["call.wav", "does not fit in its recording of 3.00 s"]);
     refused("2-1").says(&["does not end after it starts"]);

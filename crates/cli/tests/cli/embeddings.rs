@@ -34,6 +34,7 @@ fn psda_gives_its_authors_scores() {
 fn the_simplest_system_is_chosen_unless_another_is_significantly_better() {
     let spherical = Lab::with_embeddings("embeddings.ark", |_, _| {});
     assert_eq!(spherical.eval("embeddings").systems[0].chosen.as_deref(), Some("cosine"));
+    spherical.ok("eval embeddings --data corpus --set data.train_speakers=4").says(&["`chosen` is `cosine` as it is"]);
 
     // Only a full covariance can remove a channel that moves all dimensions together.
     let lab = Lab::with_embeddings("embeddings.ark", |id, vector| {

@@ -141,7 +141,7 @@ const CHANGES: &[(&str, &[&str])] = &[
         ],
     ),
     (
-        "extract backend scores calibration",
+        "features extract backend scores calibration",
         &["data.cohort=train", "systems.plda.adaptation.kind=kaldi --set data.adaptation=train"],
     ),
     ("scores calibration", &["calibration.same_gender=false", "calibration.enroll_recordings=[1,2]"]),

@@ -141,7 +141,8 @@ fn identify_names_each_of_many_recordings_and_score_takes_enrolled_speakers() {
     let alone = lab.ok(&format!("identify {FILES} --json {test}")).json();
     let silence = ivlab_corpus::audio::Audio::new(vec![0.0; 16_000], 16_000);
     ivlab_corpus::audio::write_wav(lab.path("corpus/audio/test003/a-silence.wav"), &silence).unwrap();
-    for (inputs, count) in [("corpus/audio/test003", 5), ("--data corpus/test", 32)] {
+    lab.write("corpus/audio/test003/damaged.wav", "RIFF");
+    for (inputs, count) in [("corpus/audio/test003", 6), ("--data corpus/test", 32)] {
         let answers = lab.ok(&format!("identify {FILES} --json {inputs}")).json();
         let answers = answers.as_array().unwrap();
         let same = answers.iter().find(|answer| answer["id"] == "test003-s1-r1").unwrap();

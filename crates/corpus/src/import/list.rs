@@ -6,13 +6,14 @@ use foldhash::HashMap;
 use ivlab_diagnostic::quote;
 
 use super::vectors::VectorColumns;
-use super::{Recording, Split, gender_code, identifier, is_numpy_name};
+use super::{Recording, Split, Survey, gender_code, identifier, is_numpy_name};
 use crate::lists::{Blocks, decimal, find_column, is_audio_name, unquoted};
 use crate::{Error, Result};
 
 /// The header is looked for among this many rows.
 const TITLE_ROWS: usize = 30;
-const PATH: &[&str] = &["path", "filepath", "audiofilepath", "wav", "audio", "file", "recording", "npy", "embedding"];
+const PATH: &[&str] = &["path", "filepath", "audiofilepath", "wav", "audio", "file", "recording"];
+const NUMPY_PATH: &[&str] = &["npy", "embedding"];
 const SPEAKER: &[&str] = &["speaker", "spk", "spkr", "client", "subject", "talker", "person", "label"];
 const ID: &[&str] = &["id", "utterance", "utt", "segment", "recording", "key"];
 const SESSION: &[&str] = &["session", "video", "chapter", "call", "conversation"];
@@ -20,6 +21,8 @@ const SESSION: &[&str] = &["session", "video", "chapter", "call", "conversation"
 struct Row {
     line: usize,
     cells: Vec<String>,
+    /// In a table of vectors, such a row may yet be the header, or have a name that starts with `#`.
+    is_comment: bool,
 }
 
 #[derive(Default)]
@@ -27,6 +30,8 @@ struct Columns {
     /// Only a list that holds its vectors may lack it.
     path: Option<usize>,
     vector: Option<VectorColumns>,
+    /// Whether it has vectors too, though it is taken for a list of files.
+    has_unused_vectors: bool,
     duration: Option<usize>,
     speaker: usize,
     id: Option<usize>,
@@ -45,13 +50,14 @@ impl Columns {
         let find = |names, taken: &[usize]| find_column(&row.cells, names, taken);
         let names_file =
             |column: usize| first.and_then(|row| row.cells.get(column)).is_some_and(|file| folder.join(file).is_file());
-        let mut vector = None;
-        if !find(PATH, &[]).is_some_and(names_file) {
-            vector = first.and_then(|first| VectorColumns::find(&row.cells, &first.cells));
-        }
+        let existing =
+            [find(PATH, &[]), find(NUMPY_PATH, &[])].into_iter().flatten().find(|&column| names_file(column));
+        let found = first.and_then(|first| VectorColumns::find(&row.cells, &first.cells));
+        let has_unused_vectors = existing.is_some() && found.is_some();
+        let vector = found.filter(|_| existing.is_none());
         let mut taken = vector.as_ref().map_or(Vec::new(), VectorColumns::columns);
-        let path = find(PATH, &taken);
-        if path.is_none() && vector.is_none() {
+        let path = existing.or(find(PATH, &taken));
+        if vector.is_none() && (path.is_none() || row.is_comment) {
             return None;
         }
         taken.extend(path);
@@ -60,6 +66,7 @@ impl Columns {
         Some(Self {
             path,
             vector,
+            has_unused_vectors,
             speaker,
             id: find(ID, &taken),
             session: find(SESSION, &taken),
@@ -87,7 +94,7 @@ fn is_file_name(name: &str) -> bool {
     is_audio_name(name) || is_numpy_name(name)
 }
 
-pub(super) fn scan(path: &Path) -> Result<Vec<Recording>> {
+pub(super) fn survey(path: &Path) -> Result<Survey> {
     let text = Blocks::open(path)?.map(|block| Ok(block?.text)).collect::<Result<String>>()?;
     let folder = path.parent().unwrap_or(Path::new(""));
     let Some((separator, columns)) = infer_layout(&text, folder) else {
@@ -101,9 +108,17 @@ pub(super) fn scan(path: &Path) -> Result<Vec<Recording>> {
         let remedy = "remove that column to use whole files, or write a Kaldi data folder with a `segments` file";
         return Err(list.point_at(error, list.columns.header_line).help(remedy));
     }
+    if let Some(number) = list.columns.vector.as_ref().and_then(VectorColumns::gap) {
+        let error = Error::new(format!("the columns of a vector are not numbered in a row after {number}"));
+        return Err(list
+            .point_at(error, list.columns.header_line)
+            .help("give each value one column, and mend the headings"));
+    }
+    let is_entry =
+        |row: &Row| !row.is_comment || (list.columns.vector.is_some() && row.cells.len() == list.columns.width);
     let mut lines = Vec::new();
     let mut recordings = Vec::new();
-    for row in rows(&text, separator).filter(|row| row.line > list.columns.header_line) {
+    for row in rows(&text, separator).filter(|row| row.line > list.columns.header_line && is_entry(row)) {
         recordings.push(list.recording(&row, recordings.len() + 1)?);
         lines.push(row.line);
     }
@@ -111,28 +126,42 @@ pub(super) fn scan(path: &Path) -> Result<Vec<Recording>> {
         return Err(Error::new("a list has no entries").in_file(path).help("check that it was written in full"));
     }
     list.check(&lines, &recordings)?;
-    Ok(recordings)
+    let mut warnings = Vec::new();
+    if list.columns.has_unused_vectors {
+        let warning = Error::new("a list names files, so the numbers in its rows are not taken for embeddings");
+        warnings.push(warning.in_file(path).help("to import them, call the column of paths `id`").to_string());
+    }
+    Ok(Survey { recordings, warnings })
 }
 
 /// The separator and the columns. A header with any separator is trusted more than the content.
 fn infer_layout(text: &str, folder: &Path) -> Option<(u8, Columns)> {
     const SEPARATORS: [u8; 4] = *b"\t;, ";
     for separator in SEPARATORS {
-        let top: Vec<Row> = rows(text, separator).take(TITLE_ROWS).collect();
-        if let Some(columns) = (0..top.len()).find_map(|row| Columns::from_header(&top[row], top.get(row + 1), folder))
+        // Comments do not count as rows of a title.
+        let mut titles = 0;
+        let is_near_top = |row: &Row| {
+            titles += usize::from(!row.is_comment);
+            titles <= TITLE_ROWS + 1
+        };
+        let top: Vec<Row> = rows(text, separator).take_while(is_near_top).collect();
+        let first_after = |row: usize| top[row + 1..].iter().find(|row| !row.is_comment);
+        if let Some(columns) = (0..top.len()).find_map(|row| Columns::from_header(&top[row], first_after(row), folder))
         {
             return Some((separator, columns));
         }
     }
     for separator in SEPARATORS {
-        if let Some(columns) = rows(text, separator).next().and_then(|row| Columns::from_content(&row)) {
+        if let Some(columns) =
+            rows(text, separator).find(|row| !row.is_comment).and_then(|row| Columns::from_content(&row))
+        {
             return Some((separator, columns));
         }
     }
     None
 }
 
-/// The rows that are neither empty nor comments, without empty cells at their end.
+/// The rows that are not empty, without empty cells at their end.
 ///
 /// A cell here may run over several lines, as a spreadsheet's notes do, so this needs a whole CSV parser.
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
@@ -149,7 +178,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
         let empty_lines = text.as_bytes()[position.byte() as usize..].iter().take_while(|&&byte| byte == b'\n').count();
         let first = cells.first()?;
         let is_comment = first.starts_with('#') && !cells.iter().any(|cell| is_file_name(cell));
-        (!is_comment && !first.starts_with("sep=")).then(|| Row { line: position.line() as usize + empty_lines, cells })
+        (!first.starts_with("sep=")).then(|| Row { line: position.line() as usize + empty_lines, cells, is_comment })
     })
 }
 

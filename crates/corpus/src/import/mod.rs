@@ -218,7 +218,7 @@ pub struct Survey {
 /// Looks through a tree of speaker folders or VoxCeleb's layout, or else reads a CSV or TSV list of recordings.
 pub fn survey(path: impl AsRef<Path>) -> Result<Survey> {
     let path = path.as_ref();
-    if path.is_dir() { tree::survey(path) } else { Ok(Survey { recordings: list::scan(path)?, warnings: Vec::new() }) }
+    if path.is_dir() { tree::survey(path) } else { list::survey(path) }
 }
 
 /// The recordings of a [`survey`], without its warnings.

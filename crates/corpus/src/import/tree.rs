@@ -40,6 +40,7 @@ pub(super) fn survey(root: &Path) -> Result<Survey> {
     let mut left_out = LeftOut::default();
     let mut files = find_files(root, is_audio_name, &mut left_out)?;
     // A tree without audio may hold embeddings.
+    let kind = if files.is_empty() { ".npy" } else { "audio" };
     if files.is_empty() {
         left_out = LeftOut::default();
         files = find_files(root, is_numpy_name, &mut left_out)?;
@@ -56,7 +57,9 @@ pub(super) fn survey(root: &Path) -> Result<Survey> {
     }
     let strays = files.iter().filter(|file| file.folder().is_none());
     let show = |error: Error, file: &FoundFile| error.in_file(&file.path);
-    if let Some(error) = Error::counting(strays, files.len(), "files are not in a speaker's folder", show) {
+    if let Some(error) =
+        Error::counting(strays, files.len(), &format!("{kind} files are not in a speaker's folder"), show)
+    {
         return Err(error.help(remedy));
     }
     let mut spellings = HashMap::default();

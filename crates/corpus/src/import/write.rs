@@ -31,6 +31,9 @@ pub fn write_corpus(out: &Path, mut recordings: Vec<Recording>, settings: &Setti
 
     let input = if recordings[0].is_embedding() { Input::Embeddings } else { Input::Audio };
     let mut summary = Summary { folders: Vec::new(), notes: Vec::new(), input };
+    summary
+        .notes
+        .extend(recordings[0].vector.as_ref().map(|vector| format!("each vector has {} values", vector.len())));
     let mut files = Vec::new();
     for split in Split::ALL {
         let members: Vec<&Recording> = recordings.iter().filter(|recording| recording.split == Some(split)).collect();

@@ -1,7 +1,10 @@
 //! The times at which one speaker talks: typed, in an RTTM file, or in Audacity's labels.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::{Path, PathBuf};
+
+use unicode_normalization::UnicodeNormalization;
 
 use super::text::{Block, Blocks, composed, is_blank};
 use super::values::decimal;
@@ -9,6 +12,8 @@ use crate::{Error, Result};
 
 /// A message lists at most this many labels or recordings.
 const MOST_LISTED: usize = 12;
+/// In seconds. Less is rounding.
+const LEAST_OVERLAP: f64 = 0.005;
 const USAGE: &str = "give times such as `1.5-7,0:12-0:20.5`, or an RTTM or Audacity file as `FILE` or `FILE:LABEL`";
 
 /// Parts of one recording.
@@ -63,6 +68,11 @@ impl Spans {
         Ok(Self { times: merged(times), file: None, warnings: Vec::new() })
     }
 
+    /// Whether the two have any time in common.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        overlap(&self.times, &other.times) > LEAST_OVERLAP
+    }
+
     fn read(path: &Path, label: Option<&str>, audio: &Path) -> Result<Self> {
         let mut warnings = Vec::new();
         let turns = of_recording(read_turns(path)?, path, audio, &mut warnings)?;
@@ -81,19 +91,27 @@ impl Spans {
             merged(turns.iter().filter(|turn| (turn.label == label) == is_chosen).map(|turn| turn.times).collect())
         };
         let times = times_where(true);
-        if let Some(other) =
-            labels.iter().find(|other| **other != label && other.to_lowercase() == label.to_lowercase())
-        {
-            let what = format!("the labels `{label}` and `{other}` differ only in letter case");
+        if let Some(other) = labels.iter().find(|other| **other != label && letters(other) == letters(&label)) {
+            let what = format!("the labels `{label}` and `{other}` differ only in letter case or punctuation");
             return Err(Error::new(what).in_file(path).help("spell them alike if they are one speaker, or rename one"));
         }
         let shared = overlap(&times, &times_where(false));
-        if shared > 0.005 {
+        if shared > LEAST_OVERLAP {
             warnings
                 .push(format!("{shared:.2} s of the spans of `{label}` in {} also have another label", path.display()));
         }
         Ok(Self { times, file: Some(path.into()), warnings })
     }
+}
+
+impl fmt::Display for Spans {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "spans used: {}, of {:.2} s in all", self.times.len(), total(&self.times))
+    }
+}
+
+fn letters(label: &str) -> String {
+    label.nfkc().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// `12.5`, `1:05.2` or `1:00:05`.
@@ -193,6 +211,9 @@ fn merged(mut spans: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
 
 /// The seconds that two lists of merged spans have in common.
 fn overlap(first: &[[f64; 2]], second: &[[f64; 2]]) -> f64 {
-    let total = |spans: &[[f64; 2]]| spans.iter().map(|[start, end]| end - start).sum::<f64>();
     total(first) + total(second) - total(&merged([first, second].concat()))
+}
+
+fn total(spans: &[[f64; 2]]) -> f64 {
+    spans.iter().map(|[start, end]| end - start).sum()
 }

@@ -28,6 +28,15 @@ pub(super) fn for_variant(plan: &VariantPlan, recipe: &Recipe) -> Vec<Problem> {
     problems.extend(on_ignored_vad_scp(plan, recipe));
     problems.extend(on_calibration(plan));
     problems.extend(on_durations(plan, recipe));
+    for system in &plan.systems {
+        if recipe.systems[&system.name].is_choice() && system.calibration.is_none() {
+            problems.push(warning(format!(
+                "there are too few speakers to choose or calibrate, so `{}` is `{}` as it is\n  \
+                 help: add speakers, each with several recordings, to reach at least {FEW_CALIBRATION_SPEAKERS}",
+                system.name, system.members[0].name
+            )));
+        }
+    }
     problems
 }
 

@@ -86,6 +86,19 @@ impl Builder<'_> {
         Ok(Calibrations { of_model, of_lists })
     }
 
+    /// Whether there are enough speakers for the trials of `dev/`, or of every fold.
+    pub(super) fn has_held_out_trials(&self, training: &TrainingSet) -> bool {
+        let can_draw =
+            |dataset: &Dataset, places: &[u32]| HeldOutTrials::draw(&dataset.folder, places, self.recipe, 0).is_ok();
+        let train = &self.data.train;
+        let settings = &self.recipe.calibration;
+        match &self.data.dev {
+            Some(dev) => can_draw(dev, &dev.all_rows()),
+            None => (0..settings.folds)
+                .all(|fold| can_draw(train, &training.without_fold(train, fold, settings.held_out).1)),
+        }
+    }
+
     fn fit(&mut self, label: &str, sets: Vec<&NamedSet>, chooses: bool) -> CalibrationPlan {
         let settings = &self.recipe.calibration;
         let quality = TrialQuality::new(settings.measures.clone(), settings.enroll_recordings.len() > 1);

@@ -1,6 +1,6 @@
 //! The trials that a calibration is fitted on.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -91,12 +91,9 @@ impl HeldOutTrials {
         Self { enrolled: enrolled.into_iter().collect(), pairs: Arc::new(pairs), targets }
     }
 
-    /// The speakers on either side.
+    /// The speakers on the enrolment side.
     pub(crate) fn speakers<'f>(&self, folder: &'f DataFolder) -> HashSet<&'f String> {
-        let enrolled = self.enrolled.iter().map(|places| places[0]);
-        let tested = self.pairs.iter().map(|&[_, test]| test);
-        let places: BTreeSet<u32> = enrolled.chain(tested).collect();
-        places.into_iter().map(|place| &folder.utterances[place as usize].speaker).collect()
+        self.enrolled.iter().map(|places| &folder.utterances[places[0] as usize].speaker).collect()
     }
 
     /// Each trial's two speakers, numbered in the order of the folder.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use ivlab_audio::simulation::Pool;
+use ivlab_corpus::Input;
 use ivlab_corpus::lists::is_audio_name;
 use ivlab_math::random;
 use walkdir::WalkDir;
@@ -58,8 +59,9 @@ pub(super) fn simulators(
     Ok(simulators)
 }
 
-/// The audio files under `folder`, in the order of their paths. Hidden ones are left out.
-pub fn audio_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+/// The audio files under `folder`, or the `.npy` files for another input. They are in the order of their paths, and
+/// hidden ones are left out.
+pub fn files_in(folder: &Path, input: Input) -> Result<Vec<PathBuf>> {
     let shown = folder.display();
     ensure!(
         folder.is_dir(),
@@ -67,28 +69,32 @@ pub fn audio_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     );
     let is_visible =
         |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let is_audio = |path: &Path| is_audio_name(&path.to_string_lossy());
+    let kind = if input == Input::Audio { "audio" } else { ".npy" };
+    let is_wanted = |path: &Path| match input {
+        Input::Audio => is_audio_name(&path.to_string_lossy()),
+        _ => path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")),
+    };
     let mut paths: Vec<PathBuf> = Vec::new();
     for (seen, entry) in
         WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible).enumerate()
     {
         ensure!(seen < MOST_ENTRIES, "{shown} has over {MOST_ENTRIES} entries\n  help: name a smaller folder");
         match entry {
-            Ok(entry) if entry.file_type().is_file() && is_audio(entry.path()) => paths.push(entry.into_path()),
+            Ok(entry) if entry.file_type().is_file() && is_wanted(entry.path()) => paths.push(entry.into_path()),
             Ok(_) => {}
             // A broken link to a licence or a list does no harm.
-            Err(error) if error.path().is_some_and(|path| !path.exists() && !is_audio(path)) => {}
+            Err(error) if error.path().is_some_and(|path| !path.exists() && !is_wanted(path)) => {}
             Err(error) => bail!("{error}\n  help: mend it, or remove it from the folder"),
         }
     }
-    ensure!(!paths.is_empty(), "{shown} holds no audio files\n  help: name the folder that does, or one above it");
+    ensure!(!paths.is_empty(), "{shown} holds no {kind} files\n  help: name the folder that does, or one above it");
     Ok(paths)
 }
 
 /// The sounds under `folder`. They are in the order of their digests, so that their names do not matter.
 fn in_folder(workspace: &Workspace, folder: &Path) -> Result<Vec<Listed>> {
     let folder = std::path::absolute(folder)?;
-    let paths = audio_files_in(&folder)?;
+    let paths = files_in(&folder, Input::Audio)?;
     let digests = digest_files(&workspace.cache, &folder, &paths.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
     let mut listed = Vec::new();
     for (path, file) in paths.into_iter().zip(digests) {

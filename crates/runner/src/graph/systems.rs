@@ -98,9 +98,16 @@ pub(super) struct TrialsToScore<'a> {
 impl Builder<'_> {
     fn system(&mut self, name: &str, system: &System, training: &TrainingSet) -> Result<SystemPlan, Invalid> {
         let data = self.data;
-        let members = self.train_all(&self.recipe.members_of(name), training)?;
+        let mut names = self.recipe.members_of(name);
+        let mut is_calibrated = system.is_calibrated();
+        // Without trials to choose by, nothing is significantly better than the simplest.
+        if system.is_choice() && !self.has_held_out_trials(training) {
+            names.truncate(1);
+            is_calibrated = false;
+        }
+        let members = self.train_all(&names, training)?;
 
-        let calibrations = system.is_calibrated().then(|| self.calibrate(name, &members, training)).transpose()?;
+        let calibrations = is_calibrated.then(|| self.calibrate(name, &members, training)).transpose()?;
 
         let mut lists = Vec::new();
         for planned in &data.trials {

@@ -8,14 +8,19 @@ use ivlab_scoring::Calibration;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-/// The speakers in groups. A trial's speakers are in one group or in two, and each such pair of groups is a fold.
+/// The speakers in groups. Each pair of groups is a fold.
+///
+/// A trial within one group, as every target is, joins the folds of that group in turn. In a fold of its own it would be
+/// answered by a fit to more speakers than the non-targets are, and that alone would tell the two apart.
 pub(super) struct Folds {
     group_of_speaker: Vec<usize>,
     /// Each trial's two groups, the lower first.
     groups_of_trial: Vec<[usize; 2]>,
+    /// Each trial's two speakers.
+    speakers: Vec<[u32; 2]>,
 }
 
-/// The trials between two groups, or within one.
+/// Some trials whose speakers are in two groups.
 pub(super) struct Fold {
     groups: [usize; 2],
     pub trials: Vec<usize>,
@@ -29,15 +34,23 @@ impl Folds {
         let mut order: Vec<u32> = (0..count as u32).collect();
         order.shuffle(&mut random::stream(seed, "folds"));
         order.sort_by_key(|speaker| !with_targets.contains(speaker));
+        let groups = groups.min(count).max(2);
         let mut group_of_speaker = vec![0; count];
         for (turn, speaker) in order.into_iter().enumerate() {
             group_of_speaker[speaker as usize] = turn % groups;
         }
-        let groups_of = |pair: &[u32; 2]| {
-            let [first, second] = pair.map(|speaker| group_of_speaker[speaker as usize]);
+        let groups_of = |(trial, pair): (usize, &[u32; 2])| {
+            let [first, mut second] = pair.map(|speaker| group_of_speaker[speaker as usize]);
+            if first == second {
+                second = (first + 1 + trial % (groups - 1)) % groups;
+            }
             [first.min(second), first.max(second)]
         };
-        Self { groups_of_trial: speakers.iter().map(groups_of).collect(), group_of_speaker }
+        Self {
+            groups_of_trial: speakers.iter().enumerate().map(groups_of).collect(),
+            group_of_speaker,
+            speakers: speakers.to_vec(),
+        }
     }
 
     /// Whether what is fitted for `fold` may learn from this speaker.
@@ -71,8 +84,9 @@ impl Folds {
         prior: f64,
     ) -> Result<Vec<f64>> {
         self.gather(|fold| {
-            let is_apart =
-                |&trial: &usize| self.groups_of_trial[trial].iter().all(|group| !fold.groups.contains(group));
+            let is_apart = |&trial: &usize| {
+                self.speakers[trial].iter().all(|&speaker| self.may_learn_from(fold, speaker as usize))
+            };
             let others: Vec<usize> = (0..targets.len()).filter(is_apart).collect();
             let other_scores = scores.select_rows(others.iter().copied());
             let other_quality = quality.select_rows(others.iter().copied());

@@ -1,6 +1,6 @@
 //! A trained model's calibration, fitted anew on a user's population.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -65,6 +65,8 @@ impl Recalibration<'_> {
         let calibrator =
             Calibrator::new(calibration, quality.clone(), model.members().iter().map(ranges_of).collect())?;
 
+        let calibrator = calibrator.with_sides(sides_of(&population, &model.members()[0]));
+
         let before = scores_before(&model, &population)?;
         let mut results = self.results(&self.evaluator(&population)?, &llrs, &[("before", &before)], remarks)?;
         results.systems[1].calibrated = model.is_calibrated();
@@ -73,7 +75,8 @@ impl Recalibration<'_> {
         let origin = origin_of(path, folder, &results)?;
         let mut provenance = model.provenance().clone();
         let method = format!("trials of {}, each answered by a fit without its two speakers", origin.population);
-        provenance.validation = Some(validation_of(&results.systems[0], origin.speakers, method));
+        let enrolled: BTreeSet<u32> = speakers.iter().map(|&[enrolled, _]| enrolled).collect();
+        provenance.validation = Some(validation_of(&results.systems[0], enrolled.len(), method));
         provenance.recalibrations.push(origin);
         if !settings.adaptation.is_none() {
             provenance.add_speakers(folder.utterances.iter().map(|utterance| utterance.speaker.as_str()));
@@ -187,6 +190,20 @@ fn measures_of(population: &Population, member: &Member) -> Vec<Measures> {
     population.embeddings(member.front_end()).iter().map(|embedding| embedding.measures).collect()
 }
 
+/// For each condition, the ranges of the recordings that were enrolled and of those that were tested.
+fn sides_of(population: &Population, member: &Member) -> Vec<[Ranges; 2]> {
+    let mut by_condition: BTreeMap<u32, [BTreeSet<u32>; 2]> = BTreeMap::new();
+    for (trial, &condition) in population.trials.iter().zip(&population.conditions) {
+        let [enrolled, tested] = by_condition.entry(condition).or_default();
+        enrolled.extend(&population.enrolled[trial.speaker as usize]);
+        tested.insert(trial.test);
+    }
+    let measures = measures_of(population, member);
+    let ranges_of =
+        |rows: BTreeSet<u32>| Ranges::new(&Vec::from_iter(rows.iter().map(|&row| measures[row as usize])), 1);
+    by_condition.into_values().map(|sides| sides.map(ranges_of)).collect()
+}
+
 fn scores_before(model: &Model, population: &Population) -> Result<Vec<f64>> {
     let voiceprints_of =
         |rows: &Vec<u32>| rows.iter().map(|&row| population.voiceprints[row as usize].clone()).collect();
@@ -221,6 +238,7 @@ fn origin_of(model: &Path, folder: &DataFolder, results: &Results) -> Result<Ori
     origin.speakers = speakers_of(folder).len();
     origin.recordings = folder.utterances.len();
     origin.settings = results.recipe.clone();
+    origin.warnings = results.warnings.iter().filter_map(|warning| Some(warning.lines().next()?.to_owned())).collect();
     origin.ivlab_version = results.ivlab_version.clone();
     Ok(origin)
 }

@@ -8,14 +8,14 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 use ivlab_audio::simulation::{Pool, Simulation};
 use ivlab_audio::{Perturbation, ReadOptions};
-use ivlab_corpus::DataFolder;
+use ivlab_corpus::{DataFolder, Input};
 use ivlab_math::random;
 use ivlab_system::{
     Embedding, LabeledRecording, Model, Recording, Trial, Unusable, Voiceprint, for_each_recording_with,
 };
 
 use super::Remarks;
-use crate::graph::{BABBLE_RECORDINGS, HeldOutTrials, audio_files_in};
+use crate::graph::{BABBLE_RECORDINGS, HeldOutTrials, files_in};
 use crate::progress::track;
 use crate::recipe::{Recipe, TrialCondition};
 use crate::stages::{Copier, SoundLists, SoundSource};
@@ -220,7 +220,7 @@ fn sounds_for(simulation: &Simulation, reading: &Reading<'_>) -> Result<SoundLis
     let mut lists = SoundLists::default();
     for pool in [Pool::Noise, Pool::Rooms] {
         if let Some(folder) = simulation.folder(pool) {
-            let files = audio_files_in(&reading.sounds_root.join(folder))?;
+            let files = files_in(&reading.sounds_root.join(folder), Input::Audio)?;
             lists.0.insert(pool, files.into_iter().map(SoundSource::of_file).collect());
         }
     }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use ivlab_audio::simulation::Simulation;
 use ivlab_corpus::Input;
 use ivlab_eval::results::ReportSettings;
-use ivlab_system::{Adaptation, Measure};
+use ivlab_system::{Adaptation, AdaptationKind, Measure};
 use serde::{Deserialize, Serialize};
 
 use crate::recipe::{AtKey, Invalid, Recipe};
@@ -83,6 +83,9 @@ impl Settings {
             Invalid::unless(used.contains(&name.as_str()), &["simulations", name], unused)?;
         }
         self.adaptation.validate().at(&["adaptation"])?;
+        let Adaptation { kind, between, within, .. } = self.adaptation;
+        let no_rule = "`between` and `within` are shares of a rule\n  help: name one as `kind`, such as \"kaldi\"";
+        Invalid::unless(kind != AdaptationKind::None || between.or(within).is_none(), &["adaptation"], no_rule)?;
         self.metrics.validate().at(&["metrics"])?;
         let no_partitions = "a validation has no partitions\n  help: remove the key";
         Invalid::unless(self.metrics.partitions.is_empty(), &["metrics", "partitions"], no_partitions)?;

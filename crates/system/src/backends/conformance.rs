@@ -30,7 +30,14 @@ fn every_backend() -> Vec<BackendSettings> {
         ivlab_plda_two_cov::Settings::default().with_structures(Structure::Spherical, Structure::Diagonal);
     let further =
         [BackendSettings::TwoCov(diagonal), BackendSettings::Gplda(exact), BackendSettings::TwoCov(constrained)];
-    [BackendSettings::all(), further.to_vec()].concat()
+    let mut all = BackendSettings::all();
+    for backend in &mut all {
+        // These speakers differ in every dimension, and the default rank has only half of them.
+        if let BackendSettings::HtPlda(settings) = backend {
+            settings.rank = Some(DIM - 1);
+        }
+    }
+    [all, further.to_vec()].concat()
 }
 
 fn scores_frames(backend: &BackendSettings) -> bool {

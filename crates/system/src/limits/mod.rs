@@ -44,6 +44,14 @@ impl Ranges {
         Warning::of_measure(measure, recording.get(measure)?, *self.measures.get(&measure)?)
     }
 
+    pub(crate) fn contains(&self, recording: &Measures) -> bool {
+        Measure::ALL.iter().all(|&measure| self.check(measure, recording).is_none())
+    }
+
+    pub(crate) fn has(&self, measure: Measure) -> bool {
+        self.measures.contains_key(&measure)
+    }
+
     pub(crate) fn check_enrollment(&self, recordings: usize) -> Option<Warning> {
         Warning::of_enrollment(recordings, self.enroll_recordings)
     }

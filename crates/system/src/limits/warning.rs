@@ -39,6 +39,8 @@ pub enum WarningKind {
     UnusualEmbedding,
     /// More enrolment recordings.
     ManyRecordings,
+    /// Two sides that are each within the range, and were not paired in the calibration.
+    UnusualPair,
 }
 
 impl WarningKind {
@@ -53,6 +55,7 @@ impl WarningKind {
             Self::Misfit => "a sound unlike the training speech",
             Self::UnusualEmbedding => "an embedding unlike the training ones",
             Self::ManyRecordings => "too many enrolment recordings",
+            Self::UnusualPair => "another pair of conditions",
         }
     }
 }
@@ -110,6 +113,11 @@ impl Warning {
         let detail =
             format!("it lies {distance:.1} standard deviations from their mean, and they lie within {greatest:.1}");
         (distance > DISTANCE_FACTOR * greatest).then_some(Self { kind: WarningKind::UnusualEmbedding, detail })
+    }
+
+    pub(crate) fn of_pair() -> Self {
+        let detail = "the calibration has recordings like each side, but no trials between two such sides".into();
+        Self { kind: WarningKind::UnusualPair, detail }
     }
 
     pub(super) fn of_enrollment(recordings: usize, most: usize) -> Option<Self> {

@@ -63,6 +63,8 @@ pub struct Origin {
     pub recordings: usize,
     /// The settings as TOML, with every value resolved.
     pub settings: String,
+    /// What it warned of, one line each.
+    pub warnings: Vec<String>,
     /// The version of ivlab that made it.
     pub ivlab_version: String,
 }
@@ -74,7 +76,7 @@ pub struct Origin {
 pub struct Validation {
     /// Which trials these were, in words.
     pub method: String,
-    /// The number of speakers.
+    /// The number of speakers on the enrolment side.
     pub speakers: usize,
     /// The number of target trials.
     pub targets: usize,

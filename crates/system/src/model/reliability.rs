@@ -46,6 +46,30 @@ impl Model {
         self.ranges().find_map(|(_, ranges)| ranges.check_enrollment(recordings))
     }
 
+    /// The warning for two sides that no condition of a recalibration has paired, in either order.
+    pub fn pair_warning(&self, enrollment: &[Voiceprint], test: &Voiceprint) -> Option<Warning> {
+        enrollment.iter().chain([test]).try_for_each(|voiceprint| self.check(voiceprint)).ok()?;
+        let conditions = &self.calibrator.as_ref()?.sides;
+        let is_within =
+            |ranges: &Ranges, one: &Voiceprint| ranges.contains(&one.embeddings[self.members[0].front_end].measures);
+        let fits = |of_enrollment: &Ranges, of_test: &Ranges| {
+            enrollment.iter().all(|one| is_within(of_enrollment, one)) && is_within(of_test, test)
+        };
+        let is_covered = conditions.iter().any(|[first, second]| fits(first, second) || fits(second, first));
+        (!conditions.is_empty() && !is_covered).then(Warning::of_pair)
+    }
+
+    /// The measures that the calibration follows, and that are not known of this recording.
+    pub fn unknown_measures(&self, voiceprint: &Voiceprint) -> Vec<Measure> {
+        let Some(calibrator) = self.calibrator.as_ref().filter(|_| self.check(voiceprint).is_ok()) else {
+            return Vec::new();
+        };
+        let measures = voiceprint.embeddings[self.members[0].front_end].measures;
+        let was_known = |measure: Measure| calibrator.ranges(0).is_some_and(|ranges| ranges.has(measure));
+        let followed = calibrator.quality().measures.iter().copied();
+        followed.filter(|&measure| was_known(measure) && measures.get(measure).is_none()).collect()
+    }
+
     /// A likelihood ratio is supported by the calibration trials, so their ranges come before those of training.
     fn ranges(&self) -> impl Iterator<Item = (&Member, &Ranges)> {
         self.members.iter().enumerate().filter_map(|(number, member)| {
