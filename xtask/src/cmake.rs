@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::python::{PYTHON, pip_install};
 use crate::{Failure, Result, run};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -16,8 +17,6 @@ const OLDEST: Version = Version { major: 3, minor: 26 };
 
 /// Kitware's own build, published as a Python wheel.
 const WHEEL: &str = "cmake==4.5.1";
-
-const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 
 /// Looks for a CMake that is new enough: in the variable `CMAKE`, then on the path, and then under `target`.
 /// If there is none, it installs one under `target`.
@@ -35,11 +34,7 @@ pub(crate) fn find_or_install(target: &Path) -> Result<PathBuf> {
 
     let needed = format!("CMake {}.{} or newer", OLDEST.major, OLDEST.minor);
     eprintln!("HDF5 needs {needed}; installing one in {}", folder.display());
-    let mut pip = Command::new(PYTHON);
-    pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--only-binary=:all:", "--upgrade"]);
-    // Standard output is for ivlab's results.
-    pip.arg("--target").arg(&folder).arg(WHEEL).env("PIP_ROOT_USER_ACTION", "ignore").stdout(std::io::stderr());
-    if run(&mut pip).is_ok() && is_usable(&installed) {
+    if run(pip_install(&folder).arg(WHEEL)).is_ok() && is_usable(&installed) {
         return Ok(installed);
     }
     Err(Failure::Message(format!(

@@ -3,6 +3,7 @@
 
 mod cmake;
 mod dependencies;
+mod python;
 mod workspace;
 
 use std::ffi::OsString;
@@ -15,9 +16,10 @@ usage: cargo xtask TASK [ARGS]
 
   eval [ARGS]     build ivlab and run `ivlab eval ARGS`; without arguments, the demo
   ivlab [ARGS]    build ivlab and run any of its commands
-  test [ARGS]     run the tests; ARGS go to `cargo test`
+  test [ARGS]     run the Rust and Python tests; with ARGS, only `cargo test ARGS`
+  python [ARGS]   build the Python package and run `python ARGS` with it, such as `-m pytest -k ubm`
   lint            check formatting, dependencies, clippy's lints, the crates without HDF5, and the documentation
-  bench [ARGS]    run the kernel benchmarks; with --peers or --scale, the whole-system comparisons";
+  bench [ARGS]    run the kernel benchmarks; with --peers, --scale or --python, the comparisons with others";
 
 /// The crates that must also build without their `store` feature, and so without HDF5.
 const STAGES: [&str; 9] =
@@ -51,7 +53,9 @@ fn run_task(arguments: &[OsString]) -> Result {
     match &*task {
         "eval" => ivlab(arguments),
         "ivlab" => ivlab(rest),
+        "test" if rest.is_empty() => test_all(),
         "test" => hand_over(Workspace::find()?.cargo("test").arg("--workspace").args(rest)),
+        "python" => hand_over(python::with_package(&Workspace::find()?)?.args(rest)),
         "lint" if rest.is_empty() => lint(),
         "lint" => Err(Failure::Message(format!("`lint` takes no arguments\n\n{USAGE}"))),
         "bench" => bench(rest),
@@ -66,6 +70,14 @@ fn run_task(arguments: &[OsString]) -> Result {
 fn ivlab(arguments: &[OsString]) -> Result {
     let [ivlab] = Workspace::find()?.build(["ivlab"])?;
     hand_over(Command::new(ivlab).args(arguments))
+}
+
+fn test_all() -> Result {
+    let workspace = Workspace::find()?;
+    run(workspace.cargo("test").arg("--workspace"))?;
+    hand_over(
+        python::with_package(&workspace)?.args(["-m", "pytest", "--quiet"]).arg(workspace.root().join("python/tests")),
+    )
 }
 
 fn lint() -> Result {
@@ -91,6 +103,10 @@ fn bench(arguments: &[OsString]) -> Result {
     if arguments.iter().any(|argument| argument == "--peers" || argument == "--scale") {
         let [ivlab, compare] = workspace.build(["ivlab", "compare"])?;
         hand_over(Command::new(compare).args(arguments).env("IVLAB", ivlab))
+    } else if arguments.iter().any(|argument| argument == "--python") {
+        let [library_calls] = workspace.build(["library-calls"])?;
+        let script = workspace.root().join("benches/peers/python-race.py");
+        hand_over(python::with_package(&workspace)?.arg(script).arg(library_calls))
     } else {
         // Only ivlab-benches has bench targets, and selecting it alone would build its dependencies again.
         hand_over(workspace.cargo("bench").args(["--workspace", "--bench", "*", "--"]).args(arguments))

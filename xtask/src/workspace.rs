@@ -28,6 +28,10 @@ impl Workspace {
         &self.root
     }
 
+    pub(crate) fn target(&self) -> &Path {
+        &self.target
+    }
+
     /// A cargo command that compiles. All use the release profile, so that HDF5 and faer are built once.
     pub(crate) fn cargo(&self, subcommand: &str) -> Command {
         let mut command = cargo();
@@ -39,11 +43,25 @@ impl Workspace {
 
     /// Builds the named programs and returns their paths.
     pub(crate) fn build<const N: usize>(&self, programs: [&str; N]) -> Result<[PathBuf; N]> {
+        self.build_targets(&programs.map(|program| format!("--bin={program}")))?;
+        Ok(programs.map(|program| self.path_of(program)))
+    }
+
+    /// Builds one program and every library, Python's module among them, and returns the program's path.
+    pub(crate) fn build_with_libraries(&self, program: &str) -> Result<PathBuf> {
+        self.build_targets(&["--lib".to_owned(), format!("--bin={program}")])?;
+        Ok(self.path_of(program))
+    }
+
+    fn path_of(&self, program: &str) -> PathBuf {
+        self.target.join("release").join(format!("{program}{}", env::consts::EXE_SUFFIX))
+    }
+
+    fn build_targets(&self, targets: &[String]) -> Result {
         // Cargo picks each dependency's features from the packages selected, and counts dev-dependencies only when a
         // test is among the targets. With the whole workspace and xtask's own tiny test, they are those of `test`.
         let selection = ["--workspace", "--test", "xtask"];
-        run(self.cargo("build").args(selection).args(programs.map(|program| format!("--bin={program}"))))?;
-        Ok(programs.map(|program| self.target.join("release").join(format!("{program}{}", env::consts::EXE_SUFFIX))))
+        run(self.cargo("build").args(selection).args(targets))
     }
 }
 

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -27,7 +28,12 @@ impl Sandbox {
     fn expect(&self, arguments: &[&str], status: i32, expected: &[&str]) {
         let mut xtask = Command::new(self.folder.join("target/debug/xtask"));
         xtask.args(arguments).current_dir(&self.folder);
-        let output = xtask.env_clear().env("PATH", self.folder.join("bin")).output().unwrap();
+        let output = xtask
+            .env_clear()
+            .env("PATH", self.folder.join("bin"))
+            .env("CARGO_MANIFEST_DIR", self.folder.join("xtask"))
+            .output()
+            .unwrap();
         let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         let printed = printed.replace(self.folder.to_str().unwrap(), "~");
         assert_eq!(output.status.code(), Some(status), "{printed}");
@@ -76,6 +82,19 @@ fn tasks_find_a_cmake_and_pass_on_arguments_and_status() {
     sandbox.expect(&["ivlab", "recipes"], 3, &["\n[recipes] in"]);
     sandbox.expect(&["bench", "plda"], 0, &["cargo bench", "-- plda"]);
     sandbox.expect(&["bench", "--data", "d", "--peers"], 0, &["compare --data d --peers on ~/target/release/ivlab"]);
+    sandbox.script(&format!("target/release/{DLL_PREFIX}native{DLL_SUFFIX}"), "");
+    sandbox.script("python/_ivlab/__init__.py", "");
+    sandbox.script("bin/python3", r#"echo "python $* with $PYTHONPATH"; test "$1" != -c"#);
+    let pytest = "python -m pytest --quiet ~/python/tests with ~/python:~/target/python-packages";
+    sandbox.expect(
+        &["test"],
+        0,
+        &["cargo test", "--lib --bin=ivlab", "--requirement ~/python/requirements.txt", pytest],
+    );
+    assert!(folder.join("python/_ivlab/native.abi3.so").is_file());
+    sandbox.script("bin/python3", r#"test "$2" != pytest"#);
+    sandbox.expect(&["test"], 1, &[]);
+
     sandbox.expect(&["lint"], 0, &["cargo fmt", "cargo clippy", "--no-default-features", "cargo doc"]);
     for package in HEAVY.split(' ') {
         sandbox.cargo(&format!("faer {package}"), HEAVY);

@@ -26,14 +26,16 @@ struct Activity {
     last_line: Instant,
 }
 
+/// The bars of the work that is under way.
 #[derive(Default)]
-pub(crate) struct Progress {
+pub struct Progress {
     bars: MultiProgress,
     activities: Mutex<HashMap<String, Activity>>,
 }
 
 impl Progress {
-    pub(crate) fn observe(&self, event: Event<'_>) {
+    /// Shows what a run has told.
+    pub fn observe(&self, event: Event<'_>) {
         match event {
             Event::Started { id, title, .. } => self.start(id, title),
             Event::Advanced { id, fraction, .. } => self.advance(id, fraction),
@@ -48,7 +50,8 @@ impl Progress {
         self.activities.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn start(&self, id: &str, title: &str) {
+    /// Adds a bar.
+    pub fn start(&self, id: &str, title: &str) {
         let style = ProgressStyle::with_template("{msg:40!} {wide_bar} {percent:>3}%  {eta:>4} left")
             .expect("the template is valid");
         let bar = self.bars.add(ProgressBar::new(BAR_STEPS as u64)).with_style(style).with_message(title.to_owned());
@@ -56,7 +59,8 @@ impl Progress {
         self.activities().insert(id.to_owned(), Activity { bar, last_line: Instant::now() });
     }
 
-    pub(crate) fn advance(&self, id: &str, fraction: f64) {
+    /// Moves a bar to a fraction from 0 to 1.
+    pub fn advance(&self, id: &str, fraction: f64) {
         let mut activities = self.activities();
         let Some(Activity { bar, last_line }) = activities.get_mut(id) else { return };
         let position = (fraction * BAR_STEPS) as u64;
@@ -67,7 +71,8 @@ impl Progress {
         }
     }
 
-    pub(crate) fn finish(&self, id: &str, succeeded: bool) {
+    /// Replaces a bar by a line that says how long the work took.
+    pub fn finish(&self, id: &str, succeeded: bool) {
         let Some(Activity { bar, .. }) = self.activities().remove(id) else { return };
         let ending = if succeeded { "done in" } else { "failed after" };
         let line = format!("{}: {ending} {:.1} s", bar.message(), bar.elapsed().as_secs_f64());

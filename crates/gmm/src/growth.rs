@@ -15,9 +15,19 @@ impl Ubm {
     /// Grows a diagonal mixture on a sample of frames, doubling it and running a few EM iterations in turn.
     /// Each round looks at about `growth_frames` frames a component, spread evenly over `sample`.
     pub fn grow(sample: &Matrix<f32>, settings: &Settings, seed: u64) -> Result<Self, Error> {
+        Self::grow_while(sample, settings, seed, || Ok(()))
+    }
+
+    /// As [`Ubm::grow`]. An error from `go_on`, which is called before each iteration, ends the work.
+    pub(crate) fn grow_while<E: From<Error>>(
+        sample: &Matrix<f32>,
+        settings: &Settings,
+        seed: u64,
+        go_on: impl Fn() -> Result<(), E>,
+    ) -> Result<Self, E> {
         settings.validate()?;
         if sample.rows() < LEAST_FRAMES_PER_COMPONENT * settings.components {
-            return Err(Error::TooFewFrames { frames: sample.rows(), components: settings.components });
+            return Err(Error::TooFewFrames { frames: sample.rows(), components: settings.components }.into());
         }
         let dim = sample.cols();
         let mean = Matrix::from_vec(1, dim, sample.mean_row());
@@ -29,6 +39,7 @@ impl Ubm {
             let components = settings.components.min(2 * ubm.components());
             ubm = ubm.split_heaviest(components, || directions.random());
             for _ in 0..settings.growth_iterations {
+                go_on()?;
                 ubm = ubm.refine(sample, settings)?;
             }
         }

@@ -34,6 +34,7 @@ mod settings;
 #[cfg(feature = "store")]
 mod store;
 mod top_scoring;
+mod train;
 mod ubm;
 
 pub use accumulator::Accumulator;

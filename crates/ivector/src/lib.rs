@@ -36,6 +36,7 @@ mod posterior;
 mod settings;
 #[cfg(feature = "store")]
 mod store;
+mod train;
 mod triangular;
 mod update;
 mod whitening;

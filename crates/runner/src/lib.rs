@@ -30,8 +30,10 @@ mod stages;
 
 pub use cache::Cache;
 pub use case::{CaseFile, CaseRecord};
+#[doc(hidden)]
+pub use executor::set_worker_program;
 pub use executor::{Site, run_worker};
-pub use experiment::{Experiment, Outputs, Plan, PlannedStage};
+pub use experiment::{Experiment, FolderEmbeddings, Outputs, Plan, PlannedStage, ScoreFile};
 #[doc(hidden)]
 pub use graph::files_in;
 pub use ivlab_system::{

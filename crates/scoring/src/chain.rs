@@ -121,6 +121,14 @@ impl Chain {
         }
     }
 
+    /// The matrix that it multiplies by, if that is its first step. Outputs × inputs.
+    pub fn matrix(&self) -> Option<&Matrix<f64>> {
+        match self.steps.first() {
+            Some(Step::Multiply(matrix)) => Some(matrix),
+            _ => None,
+        }
+    }
+
     /// The same chain for vectors that are displaced by `offset`: it first subtracts that.
     ///
     /// # Panics

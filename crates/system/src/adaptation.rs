@@ -69,7 +69,14 @@ impl Adaptation {
         [self.between.unwrap_or(between), self.within.unwrap_or(within)]
     }
 
-    fn apply(&self, old: SpeakerCovariances, vectors: &Matrix<f64>, speakers: &[usize]) -> Result<SpeakerCovariances> {
+    /// The covariances `old`, adapted to `vectors` of the new domain. Only interpolation looks at `speakers`.
+    #[doc(hidden)]
+    pub fn apply(
+        &self,
+        old: SpeakerCovariances,
+        vectors: &Matrix<f64>,
+        speakers: &[usize],
+    ) -> Result<SpeakerCovariances> {
         Ok(match self.kind {
             AdaptationKind::None => old,
             AdaptationKind::Kaldi => old.adapted_as_kaldi(vectors, self.shares())?,

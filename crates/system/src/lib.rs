@@ -20,6 +20,7 @@
 //! To try an idea of your own, implement [`Embedder`] or [`VectorBackend`]. The example `toy` does both.
 
 mod adaptation;
+mod audio_warnings;
 mod backends;
 mod calibration;
 mod content;
@@ -56,10 +57,11 @@ pub use system::{System, SystemSettings};
 pub use training::{LabeledRecording, Trained, TrainingData};
 pub use trials::{Enrolled, Enrollment, Trial, TrialBlock};
 
-/// What `ivlab-runner` shares with this crate, so that training and use follow one path. It may change in any release.
+/// What the runner, the command and the Python package share with this crate, so that training and use follow one path. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::backends::ADAPTED_BYTES_PER_ROUND;
+    pub use crate::audio_warnings::AudioWarnings;
+    pub use crate::backends::{ADAPTED_BYTES_PER_ROUND, gaussian_form};
     pub use crate::content::{Analysis, Content};
     pub use crate::embedders::{
         EmbedderDescription, EmbedderKind, EmbedderOptions, EmbedderSettings, TrainedModel, TrainedModels, embed,
@@ -67,6 +69,7 @@ pub mod internal {
     pub use crate::embedding::{load_vectors, save_vectors};
     pub use crate::fault::Fault;
     pub use crate::measures::{load_measures, save_measures};
+    pub use crate::model::Reliability;
     pub use crate::scoring::{COHORT_SCORES_PER_ROUND, TRIALS_PER_BLOCK};
     pub use crate::sources::SourceReader;
 }

@@ -23,7 +23,7 @@ pub(crate) struct CacheOption {
 
 impl CacheOption {
     pub(super) fn open(&self, from_site: Option<&Path>) -> Result<Cache> {
-        Cache::new(self.cache.as_deref().or(from_site).unwrap_or(Path::new(".ivlab-cache")))
+        Cache::new(self.cache.as_deref().or(from_site).unwrap_or(Path::new(Cache::DEFAULT_FOLDER)))
     }
 }
 

@@ -7,7 +7,6 @@ use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use clap::Args;
 use ivlab_corpus::Severity;
-use ivlab_eval::results::{Expectation, Results};
 use ivlab_runner::{Event, Experiment, Site, Study};
 
 use super::cache::CacheOption;
@@ -99,44 +98,9 @@ impl Eval {
         let report = outputs.folder.join("report.html");
         let printed = writeln!(out, "{}\n\nReport: {}", table.trim_end(), report.display());
         // A closed pipe must not hide that the run has failed.
-        fail_with_all(&failures_in(&results))?;
+        fail_with_all(&results.failures())?;
         Ok(printed?)
     }
-}
-
-/// A message for each variant that failed, and for each expectation that was not met.
-fn failures_in(results: &Results) -> Vec<String> {
-    let mut failures = Vec::new();
-    for variant in &results.variants {
-        if let Some(error) = &variant.error {
-            failures.push(format!("variant `{}` failed: {error}", variant.name));
-        }
-    }
-    for expectation in &results.expectations {
-        if !expectation.met {
-            failures.push(describe_unmet(expectation));
-        }
-    }
-    failures
-}
-
-fn describe_unmet(expectation: &Expectation) -> String {
-    let finding = match expectation.value {
-        Some(value) => format!("is {value:.4}"),
-        None => "was not measured".to_owned(),
-    };
-    let mut limits = Vec::new();
-    if let Some(min) = expectation.min {
-        limits.push(format!("at least {min}"));
-    }
-    if let Some(max) = expectation.max {
-        limits.push(format!("at most {max}"));
-    }
-    format!(
-        "`{}` {finding}, and the recipe expects {}\n  help: if that is intended, change the recipe's [expect]",
-        expectation.figure,
-        limits.join(" and ")
-    )
 }
 
 /// Fails if there are any `failures`. Each is then printed as an error of its own.

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use ivlab_corpus::Utterance;
+use ivlab_system::internal::Reliability;
 use ivlab_system::{Candidate, Model, Recording, Speakers, Voiceprint};
 use serde_json::{Value, json};
 
 use super::inputs::{Inputs, ModelOptions, process_with_faults};
-use super::reliability::Reliability;
+use super::reliability::print_verdict;
 use super::{Out, print_json, print_table, probability};
 use crate::progress::warn;
 
@@ -152,7 +153,7 @@ impl Identify {
         });
         print_table(out, std::iter::once(["speaker", "llr", "probability"].map(String::from)).chain(rows))?;
         writeln!(out, "Prior of anyone enrolled: {}.", self.prior)?;
-        answer.reliability.print_verdict(out)
+        print_verdict(&answer.reliability, out)
     }
 }
 

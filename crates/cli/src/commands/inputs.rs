@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use ivlab_audio::{Channel, Decoder, ReadOptions};
 use ivlab_corpus::{DataFolder, Input, Source, Utterance};
+use ivlab_system::internal::AudioWarnings;
 use ivlab_system::{Model, Recording, Unusable, for_each_reading, utterances_in};
 
 use crate::progress::{Progress, warn};
@@ -58,41 +58,6 @@ pub(super) struct AudioOptions {
     pub reading: ReadOptions,
     /// The rate to which it will be resampled, or `None` if no audio is expected.
     pub sample_rate: Option<u32>,
-}
-
-/// Tells what was odd about each file, and says once for each rate that audio is resampled.
-pub(super) struct AudioWarnings {
-    wanted: Option<u32>,
-    seen: Mutex<HashSet<u32>>,
-}
-
-impl AudioWarnings {
-    pub(super) fn new(wanted: Option<u32>) -> Self {
-        Self { wanted, seen: Mutex::default() }
-    }
-
-    pub(super) fn about(&self, recording: &Recording) -> Vec<String> {
-        let of_file = recording.warnings().iter().map(|warning| format!("{}: {warning}", recording.name()));
-        of_file.chain(self.about_rate(recording)).collect()
-    }
-
-    fn about_rate(&self, recording: &Recording) -> Option<String> {
-        let rate = recording.sample_rate()?;
-        let wanted = self.wanted?;
-        if rate == wanted || !self.seen.lock().is_ok_and(|mut seen| seen.insert(rate)) {
-            return None;
-        }
-        let mut message =
-            format!("{} has a sample rate of {rate} Hz, and is resampled to {wanted} Hz", recording.name());
-        if rate < wanted {
-            message += &format!(
-                "\n  help: it has no sound above {} Hz, so its scores are unreliable unless the model has seen such audio; \
-                 train the recipe `robust`, or with `features.sample_rate = {rate}`",
-                rate / 2
-            );
-        }
-        Some(message)
-    }
 }
 
 #[derive(Args)]

@@ -1,96 +1,41 @@
 //! Telling the user that an input lies outside what the model has seen.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
 
 use anyhow::Result;
+use ivlab_system::internal::Reliability;
 use ivlab_system::{Model, Voiceprint};
 
 use super::Out;
 use crate::progress::warn;
 
-/// The warnings about all inputs of one answer.
-pub(super) struct Reliability<'a> {
-    model: &'a Model,
-    warnings: Vec<String>,
+/// The warnings go with the answer, and not to the error stream, so that a saved answer has them.
+pub(super) fn print_warnings(reliability: &Reliability<'_>, out: Out<'_>) -> Result<()> {
+    if !reliability.warnings().is_empty() {
+        writeln!(out, "NOT RELIABLE: the input is outside what the model has seen, so its scores are not evidence.")?;
+    }
+    for warning in reliability.warnings() {
+        writeln!(out, "  {warning}")?;
+    }
+    Ok(())
 }
 
-impl<'a> Reliability<'a> {
-    pub(super) fn new(model: &'a Model) -> Self {
-        Self { model, warnings: Vec::new() }
-    }
-
-    pub(super) fn check_recording(&mut self, name: impl Display, voiceprint: &Voiceprint) -> Result<()> {
-        for warning in self.model.warnings(voiceprint)? {
-            self.warnings.push(format!("{name}: {warning}"));
+/// Says how far the scores can be trusted.
+pub(super) fn print_verdict(reliability: &Reliability<'_>, out: Out<'_>) -> Result<()> {
+    print_warnings(reliability, out)?;
+    let note = match reliability.is_reliable() {
+        _ if !reliability.model().is_calibrated() => {
+            "Scores are NOT calibrated: they rank trials, but their size and the decision are not evidence. \
+             Train with `calibrate = true` for that."
         }
-        Ok(())
-    }
-
-    pub(super) fn check_count(&mut self, name: impl Display, enrollment: &[Voiceprint]) {
-        if let Some(warning) = self.model.enrollment_warning(enrollment) {
-            self.warnings.push(format!("{name}: {warning}"));
+        Some(true) => "Scores are calibrated, and the recordings' measures are within the range of the calibration.",
+        Some(false) => return Ok(()),
+        None => {
+            "Scores are calibrated, for recordings like those that the model was trained on. \
+             This model cannot tell whether these are; one that is trained again can."
         }
-    }
-
-    /// It adds nothing to a warning about either side.
-    pub(super) fn check_pair(&mut self, enrollment: &[Voiceprint], test: &Voiceprint) {
-        if self.warnings.is_empty() {
-            self.warnings.extend(self.model.pair_warning(enrollment, test).map(|warning| warning.to_string()));
-        }
-    }
-
-    /// Checks a speaker of a speaker file.
-    pub(super) fn check_speaker(&mut self, name: &str, enrollment: &[Voiceprint]) -> Result<()> {
-        for (voiceprint, number) in enrollment.iter().zip(1..) {
-            self.check_recording(format!("recording {number} of `{name}`"), voiceprint)?;
-        }
-        self.check_count(format!("`{name}`"), enrollment);
-        Ok(())
-    }
-
-    /// `None` if the model cannot tell.
-    pub(super) fn is_reliable(&self) -> Option<bool> {
-        self.model.knows_its_limits().then_some(self.warnings.is_empty())
-    }
-
-    pub(super) fn warnings(&self) -> &[String] {
-        &self.warnings
-    }
-
-    /// The warnings go with the answer, and not to the error stream, so that a saved answer has them.
-    pub(super) fn print_warnings(&self, out: Out<'_>) -> Result<()> {
-        if !self.warnings.is_empty() {
-            writeln!(
-                out,
-                "NOT RELIABLE: the input is outside what the model has seen, so its scores are not evidence."
-            )?;
-        }
-        for warning in &self.warnings {
-            writeln!(out, "  {warning}")?;
-        }
-        Ok(())
-    }
-
-    /// Says how far the scores can be trusted.
-    pub(super) fn print_verdict(&self, out: Out<'_>) -> Result<()> {
-        self.print_warnings(out)?;
-        let note = match self.is_reliable() {
-            _ if !self.model.is_calibrated() => {
-                "Scores are NOT calibrated: they rank trials, but their size and the decision are not evidence. \
-                 Train with `calibrate = true` for that."
-            }
-            Some(true) => {
-                "Scores are calibrated, and the recordings' measures are within the range of the calibration."
-            }
-            Some(false) => return Ok(()),
-            None => {
-                "Scores are calibrated, for recordings like those that the model was trained on. \
-                 This model cannot tell whether these are; one that is trained again can."
-            }
-        };
-        Ok(writeln!(out, "{note}")?)
-    }
+    };
+    Ok(writeln!(out, "{note}")?)
 }
 
 /// Which of many recordings are outside what the model has seen.

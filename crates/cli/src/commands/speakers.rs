@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use ivlab_outputs::InputFiles;
+use ivlab_system::internal::Reliability;
 use ivlab_system::{Model, Recording, SpeakerFile, Speakers, Voiceprint};
 use serde_json::json;
 
 use super::inputs::{Inputs, ModelOptions, process};
-use super::reliability::Reliability;
+use super::reliability::print_warnings;
 use super::{Out, print_json, print_table};
 use crate::progress::warn;
 
@@ -76,7 +77,7 @@ impl Enroll {
             });
             return print_json(out, &answer);
         }
-        reliability.print_warnings(out)?;
+        print_warnings(&reliability, out)?;
         Ok(writeln!(out, "Recordings added: {added}. Speakers in {}: {total}.", self.speakers.display())?)
     }
 }

@@ -9,11 +9,12 @@ use ivlab_audio::{Channel, ReadOptions};
 use ivlab_corpus::lists::Spans;
 use ivlab_outputs::InputFiles;
 use ivlab_runner::{CaseFile, CaseRecord};
+use ivlab_system::internal::{AudioWarnings, Reliability};
 use ivlab_system::{Model, Recording, Speakers, Voiceprint};
 use serde_json::json;
 
-use super::inputs::{AudioWarnings, ModelOptions};
-use super::reliability::Reliability;
+use super::inputs::ModelOptions;
+use super::reliability::print_verdict;
 use super::{Out, print_json, probability};
 use crate::progress::{say, warn};
 
@@ -171,7 +172,7 @@ impl Verify {
             writeln!(out, "decision: {decision} speaker, at a prior of {prior} (threshold {threshold:.2})")?;
         }
         writeln!(out, "log10 LR {:.4}", llr / LN_10)?;
-        reliability.print_verdict(out)
+        print_verdict(&reliability, out)
     }
 
     /// The recordings of `--speaker`, or none without it.

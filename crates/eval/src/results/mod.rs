@@ -4,6 +4,7 @@
 //! you know.
 
 mod curves;
+mod failures;
 mod report;
 mod system;
 mod warnings;

@@ -72,6 +72,9 @@ pub struct Cache {
 }
 
 impl Cache {
+    /// Where the cache is, unless the user names another folder.
+    pub const DEFAULT_FOLDER: &str = ".ivlab-cache";
+
     /// The cache at `folder`. Nothing is created until something is stored.
     ///
     /// A run refuses the folder if it holds other things and is not yet a cache.

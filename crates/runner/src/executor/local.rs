@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{Executor, Outcome, describe_failure};
+use super::{Executor, Outcome, check_interruption, describe_failure};
 use crate::graph::Node;
 use crate::machine;
 use crate::progress::Event;
@@ -22,7 +22,7 @@ pub(super) fn run(executor: &mut Executor<'_>, nodes: Vec<usize>) -> Result<()> 
         };
         executor.outcomes.insert(number, outcome);
     }
-    Ok(())
+    executor.check_interruption()
 }
 
 fn run_node(executor: &Executor<'_>, node: &Node) -> Result<Outcome> {
@@ -48,8 +48,16 @@ fn compute(executor: &Executor<'_>, node: &Node, pending: &Step) -> Result<()> {
         observer(Event::Advanced { id, fraction: (*done / work.passes()).min(1.0) });
     };
     let resident = node.cost.resident(executor.site.memory().or_else(machine::memory), rayon::current_num_threads());
-    let job =
-        Job { workspace: executor.workspace, task: &node.task, output: &node.output, resident, advance: &advance };
+    let interrupted = executor.interrupted;
+    let go_on = || check_interruption(interrupted);
+    let job = Job {
+        workspace: executor.workspace,
+        task: &node.task,
+        output: &node.output,
+        resident,
+        advance: &advance,
+        go_on: &go_on,
+    };
 
     observer(Event::Started { id, title: &node.title() });
     // On one of rayon's threads, a stage's serial and parallel parts follow each other without a change of thread.

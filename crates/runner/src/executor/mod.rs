@@ -15,7 +15,7 @@ use ivlab_artifact::TEMPORARY_PREFIX;
 use ivlab_artifact::internal::{Search, is_damaged};
 
 pub use self::site::Site;
-pub use self::slurm::run_worker;
+pub use self::slurm::{run_worker, set_worker_program};
 use crate::cache::{LISTS_FOLDER, LOCK_FILE, TASK_FILE, damage_report, damage_warning, take_damage_report};
 use crate::files;
 use crate::graph::{Graph, Node};
@@ -101,9 +101,7 @@ impl Executor<'_> {
     }
 
     fn check_interruption(&self) -> Result<()> {
-        let interrupted = self.interrupted.is_some_and(|flag| flag.load(Ordering::Relaxed));
-        ensure!(!interrupted, "interrupted\n  help: the same command goes on from the finished parts");
-        Ok(())
+        check_interruption(self.interrupted)
     }
 
     fn folder(&self, node: &Node) -> PathBuf {
@@ -179,4 +177,10 @@ fn waiting_note(node: &Node) -> String {
 
 fn describe_failure(node: &Node, error: impl std::fmt::Display) -> String {
     format!("stage `{}` failed: {error:#}", node.title())
+}
+
+fn check_interruption(flag: Option<&AtomicBool>) -> Result<()> {
+    let interrupted = flag.is_some_and(|flag| flag.load(Ordering::Relaxed));
+    ensure!(!interrupted, "interrupted\n  help: the same command goes on from the finished parts");
+    Ok(())
 }

@@ -106,7 +106,6 @@ impl<'a> Assessor<'a> {
     ) -> Result<Vec<Measurement>> {
         let planned = &plan.data.trials[list];
         let trials = &plan.data.corpus.trials[planned.list];
-        let list_name = (plan.data.trials.len() > 1).then_some(planned.name.as_str());
         let evaluator = self.evaluator(trials, list, plan, &variant.recipe)?;
         let mut measurements = Vec::new();
         for system in &plan.systems {
@@ -124,7 +123,7 @@ impl<'a> Assessor<'a> {
             }
             require_scores(system, &scores)?;
 
-            let file = folder.path(&variant.name, &system.name, Content::Scores(list_name.map(str::to_owned)));
+            let file = folder.score_file(&variant.name, &system.name, &planned.name, plan.data.trials.len() == 1);
             let (written, measured) = rayon::join(
                 || OutputFolder::write_scores(&file, trials, &scores),
                 || evaluator.as_ref().map(|evaluator| evaluator.measure(&scores)),

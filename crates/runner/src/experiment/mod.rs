@@ -3,6 +3,7 @@
 mod advice;
 mod assess;
 mod conditions;
+mod embeddings;
 mod findings;
 mod held_out;
 mod inspection;
@@ -26,11 +27,12 @@ use ivlab_eval::results::{Results, StageResult, VariantResult};
 
 pub(crate) use self::advice::FEW_CALIBRATION_SPEAKERS;
 use self::assess::Assessor;
+pub use self::embeddings::FolderEmbeddings;
 use self::inspection::Inspection;
 use self::layout::{Layout, PlannedVariant, Variants};
 use self::model::ModelPlan;
-pub use self::outputs::Outputs;
 use self::outputs::{Destination, OutputFolder, Report};
+pub use self::outputs::{Outputs, ScoreFile};
 pub use self::plan::{Plan, PlannedStage};
 use crate::cache::Cache;
 use crate::executor::{Executor, Site};
@@ -55,7 +57,7 @@ pub struct Experiment<'a> {
     pub allow_commands: bool,
     /// Is told of progress and warnings.
     pub observer: Observer<'a>,
-    /// Once this is set, the run cancels its cluster jobs and ends before the next local stage.
+    /// Once this is set, the run cancels its cluster jobs and soon ends.
     pub interrupted: Option<&'a AtomicBool>,
     /// Is called when only the switch to the new outputs is left. From then on, a program should ignore Ctrl-C.
     pub before_switch: &'a (dyn Fn() + Sync),

@@ -31,6 +31,22 @@ pub struct Outputs {
     pub results: Results,
     /// The folder that was asked for, or its `incomplete/`.
     pub folder: PathBuf,
+    /// One for each variant, trial list and system.
+    pub score_files: Vec<ScoreFile>,
+}
+
+/// A file of `ENROLL TEST SCORE` lines, in the order of the trials.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct ScoreFile {
+    /// The variant.
+    pub variant: String,
+    /// The system.
+    pub system: String,
+    /// The name of the trial list.
+    pub trials: String,
+    /// Its path within [`Outputs::folder`].
+    pub name: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -120,20 +136,20 @@ pub(super) enum Content {
 
 /// What one file holds.
 #[derive(PartialEq, Eq, Hash)]
-struct ScoreFile {
+struct FileContent {
     variant: String,
     system: String,
     content: Content,
 }
 
-impl ScoreFile {
+impl FileContent {
     fn new(variant: &str, system: &str, content: Content) -> Self {
         Self { variant: variant.to_owned(), system: system.to_owned(), content }
     }
 }
 
 /// The name of each system's files, such as `scores/[VARIANT/]SYSTEM[.LIST].txt`.
-struct ScoreNames(HashMap<ScoreFile, String>);
+struct ScoreNames(HashMap<FileContent, String>);
 
 impl ScoreNames {
     fn new(variants: &Variants<'_>, observer: Observer<'_>) -> Self {
@@ -161,7 +177,7 @@ impl ScoreNames {
             let mut add = |system: &str, content, folder: &str, suffix: &str, extension| {
                 let folder = scores.replacen("scores", folder, 1);
                 let name = distinct(format!("{folder}/{}{suffix}", safe_name(system)), extension);
-                names.insert(ScoreFile::new(&variant.name, system, content), name);
+                names.insert(FileContent::new(&variant.name, system, content), name);
             };
             for planned in &plan.data.trials {
                 let list = (plan.data.trials.len() > 1).then_some(planned.name.as_str());
@@ -195,6 +211,7 @@ pub(super) struct OutputFolder {
     destination: Destination,
     staging: Staging,
     is_incomplete: bool,
+    score_files: Vec<ScoreFile>,
 }
 
 impl OutputFolder {
@@ -205,7 +222,7 @@ impl OutputFolder {
             // The first file of a set is never missing from the folder.
             staging.path(MODEL);
         }
-        Ok(Self { destination, staging, is_incomplete })
+        Ok(Self { destination, staging, is_incomplete, score_files: Vec::new() })
     }
 
     /// What comes before the name of each new file.
@@ -222,8 +239,22 @@ impl OutputFolder {
     }
 
     pub(super) fn path(&mut self, variant: &str, system: &str, content: Content) -> PathBuf {
-        let name = self.destination.score_names.0[&ScoreFile::new(variant, system, content)].clone();
+        let name = self.destination.score_names.0[&FileContent::new(variant, system, content)].clone();
         self.file(&name)
+    }
+
+    /// The path for a system's scores of the list `trials`. The name of a run's only list is left out of it.
+    pub(super) fn score_file(&mut self, variant: &str, system: &str, trials: &str, is_only_list: bool) -> PathBuf {
+        let content = Content::Scores((!is_only_list).then(|| trials.to_owned()));
+        let name = self.destination.score_names.0[&FileContent::new(variant, system, content)].clone();
+        let path = self.file(&name);
+        self.score_files.push(ScoreFile {
+            variant: variant.into(),
+            system: system.into(),
+            trials: trials.into(),
+            name,
+        });
+        path
     }
 
     /// Each score has the fewest digits that read back as the same number.
@@ -248,7 +279,7 @@ impl OutputFolder {
         // It is the last file of the set, so its presence means that the rest is there.
         write_json(&self.file(RESULTS), &results)?;
 
-        let Self { destination, staging, is_incomplete } = self;
+        let Self { destination, staging, is_incomplete, score_files } = self;
         let replaces = |file: &Written| destination.replaces(file) && file.name.starts_with(&prefix);
         (experiment.before_switch)();
         staging.commit(&Set::new(Command::Eval, &destination.inputs, &replaces))?;
@@ -263,6 +294,6 @@ impl OutputFolder {
             let kept = folder.join(RECIPE);
             note(format!("{} is kept as it is, and this run's recipe is in {RESOLVED_RECIPE}", kept.display()));
         }
-        Ok(Outputs { results, folder })
+        Ok(Outputs { results, folder, score_files })
     }
 }

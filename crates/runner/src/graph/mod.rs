@@ -27,4 +27,4 @@ pub(crate) use self::plans::{
 pub(crate) use self::protocol::{Gallery, TestList};
 pub(crate) use self::sounds::BABBLE_RECORDINGS;
 pub use self::sounds::files_in;
-pub(crate) use self::systems::{build_readings, build_variant};
+pub(crate) use self::systems::{build_embeddings, build_readings, build_variant};

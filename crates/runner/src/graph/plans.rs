@@ -11,7 +11,7 @@ use super::corpora::Data;
 use super::cost::Cost;
 use super::dataset::Dataset;
 use crate::cache::{Output, Payload};
-use crate::stages::{EmbedderPlan, ScoredTrials, TrialSet};
+use crate::stages::{EmbedderPlan, Embeddings, ScoredTrials, TrialSet};
 
 pub(crate) struct VariantPlan {
     pub data: Arc<Data>,
@@ -36,6 +36,15 @@ impl VariantPlan {
         }
         most
     }
+}
+
+/// The stages that give one folder's embeddings.
+pub(crate) struct EmbeddingsPlan {
+    pub nodes: BTreeSet<usize>,
+    pub embeddings: Embeddings,
+    /// The rows that the system takes.
+    pub rows: Vec<u32>,
+    pub dim: usize,
 }
 
 /// A `features` or `import` stage.

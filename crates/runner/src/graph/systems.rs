@@ -13,11 +13,11 @@ use super::cost::Cost;
 use super::dataset::{Dataset, Role};
 use super::front_end::{Selection, TrainedFrontEnd};
 use super::nodes::Graph;
-use super::plans::{MemberModel, MemberPlan, ScoredList, SystemPlan, VariantPlan};
+use super::plans::{EmbeddingsPlan, MemberModel, MemberPlan, ScoredList, SystemPlan, VariantPlan};
 use super::protocol::{TrainingSet, TrialPlan, label_rows};
 use crate::cache::Output;
 use crate::recipe::{AtKey, Invalid, System, Variant};
-use crate::stages::{Backend, GivenScores, PldaAdaptation, ScoredTrials, Scores, Workspace};
+use crate::stages::{Backend, Embeddings, GivenScores, PldaAdaptation, ScoredTrials, Scores, Workspace};
 
 /// A list of trials is not split into groups smaller than this.
 const LEAST_TRIALS_PER_GROUP: usize = 2000;
@@ -65,6 +65,29 @@ pub(crate) fn build_readings(
     builder.finish(Vec::new(), Vec::new())
 }
 
+/// A plan that gives the embeddings of `dataset` as a system on vectors takes them, with the stages of a whole run.
+pub(crate) fn build_embeddings(
+    graph: &mut Graph,
+    workspace: &Workspace,
+    variant: &Variant,
+    data: &Arc<Data>,
+    system: &str,
+    dataset: &Arc<Dataset>,
+) -> Result<EmbeddingsPlan, Invalid> {
+    let recipe = &variant.recipe;
+    let mut builder = Builder::new(graph, workspace, variant, data);
+    let system = builder.train(system, &TrainingSet::new(&data.train, recipe))?;
+    let (embeddings, rows) = if dataset.role == Role::Train {
+        (system.training_embeddings, system.training_rows)
+    } else {
+        let seconds = recipe.data.test_seconds.filter(|_| dataset.role == Role::Test);
+        let selection = builder.select_all(dataset).cut_to(seconds);
+        (builder.embeddings(&system.front_end, &selection), dataset.all_rows())
+    };
+    let nodes = builder.finish(Vec::new(), Vec::new()).nodes;
+    Ok(EmbeddingsPlan { nodes, embeddings, rows, dim: system.front_end.dim })
+}
+
 /// A system that combines no others.
 pub(super) struct Member {
     name: String,
@@ -80,6 +103,9 @@ enum ScoreSource {
 struct TrainedSystem {
     label: String,
     front_end: TrainedFrontEnd,
+    training_embeddings: Embeddings,
+    /// Those of them that its back end learns from.
+    training_rows: Vec<u32>,
     backend: Output,
     scores_frames: bool,
     /// The most recordings in its cohort.
@@ -206,8 +232,10 @@ impl Builder<'_> {
         // Only the recordings of trials get an uncertainty. Training does not use it.
         let front_end = if backend.uses_uncertainty() { front_end.with_uncertainty() } else { front_end };
         let label = format!("{name}{}", training.label_suffix());
+        let training_embeddings = task.recordings.clone();
+        let training_rows = training.labeled.iter().map(|recording| recording.row).collect();
         let backend = self.add(task, &label, cost);
-        Ok(TrainedSystem { label, front_end, backend, scores_frames, cohort })
+        Ok(TrainedSystem { label, front_end, training_embeddings, training_rows, backend, scores_frames, cohort })
     }
 
     fn plda_adaptation(

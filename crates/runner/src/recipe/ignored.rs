@@ -35,7 +35,7 @@ pub(crate) struct CorpusFacts {
 }
 
 impl System {
-    pub(super) fn scores_frames(&self) -> bool {
+    pub(crate) fn scores_frames(&self) -> bool {
         self.backend.as_ref().and_then(|table| table.backend().ok()).is_some_and(|backend| backend.scores_frames())
     }
 

@@ -20,6 +20,8 @@ const LONGEST_QUOTE: usize = 200;
 enum LayerKind {
     File,
     Builtin,
+    /// A recipe that a program has written.
+    Text,
     /// A `--set` option.
     Override,
 }
@@ -157,7 +159,7 @@ impl Layer {
     /// The place of a match, for a message.
     fn place(&self, found: KeyMatch) -> String {
         match self.kind {
-            LayerKind::File | LayerKind::Builtin => quote_line(&self.name, &self.text, found.offset),
+            LayerKind::File | LayerKind::Builtin | LayerKind::Text => quote_line(&self.name, &self.text, found.offset),
             LayerKind::Override => self.name.clone(),
         }
     }
@@ -218,7 +220,17 @@ fn quote_line(name: &str, text: &str, offset: usize) -> String {
 impl Layers {
     /// Loads a recipe file or built-in, what it extends, and `KEY=VALUE` overrides.
     pub(super) fn load(recipe: &str, overrides: &[String]) -> Result<Self> {
-        let mut layers = load_chain(recipe)?;
+        let path = Path::new(recipe);
+        Self::on_top_of(Layer::load(recipe, path)?, path, overrides)
+    }
+
+    /// The same for a recipe's TOML, which messages call `name`.
+    pub(super) fn of_text(name: &str, text: &str, overrides: &[String]) -> Result<Self> {
+        Self::on_top_of(Layer::parse(LayerKind::Text, name.to_owned(), text.to_owned())?, Path::new(""), overrides)
+    }
+
+    fn on_top_of(recipe: Layer, path: &Path, overrides: &[String]) -> Result<Self> {
+        let mut layers = load_chain(recipe, path.to_owned())?;
         for option in overrides {
             layers.push(Layer::parse_override(option)?);
         }
@@ -306,18 +318,14 @@ impl Layers {
     }
 }
 
-/// A recipe and all that it extends, with the most basic first.
-fn load_chain(recipe: &str) -> Result<Vec<Layer>> {
+/// The recipe at `path` and all that it extends, with the most basic first.
+fn load_chain(mut layer: Layer, mut path: PathBuf) -> Result<Vec<Layer>> {
     let mut layers = Vec::new();
-    let mut name = recipe.to_owned();
-    let mut folder = PathBuf::new();
     loop {
-        let path = folder.join(&name);
-        let mut layer = Layer::load(&name, &path)?;
         let place = layer.place(layer.find(&["extends".into()]));
         let extends = layer.table.remove("extends");
         layers.insert(0, layer);
-        name = match extends {
+        let name = match extends {
             None => return Ok(layers),
             Some(_) if layers.len() > LONGEST_CHAIN => {
                 bail!("recipes extend one another in a circle\n  {place}\n  help: remove one `extends`")
@@ -327,8 +335,7 @@ fn load_chain(recipe: &str) -> Result<Vec<Layer>> {
                 "`extends` names one recipe\n  {place}\n  help: write `extends = \"builtin:kaldi-baseline\"`, or a file's path"
             ),
         };
-        if let Some(parent_folder) = path.parent() {
-            folder = parent_folder.to_owned();
-        }
+        path = path.parent().unwrap_or(Path::new("")).join(&name);
+        layer = Layer::load(&name, &path)?;
     }
 }

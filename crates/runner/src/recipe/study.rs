@@ -93,7 +93,16 @@ impl Study {
     /// Loads a recipe file or a built-in, and applies `overrides` of the form `KEY=VALUE`.
     /// An unknown key or a value of the wrong type, in any variant, is an error.
     pub fn load(recipe: &str, overrides: &[String]) -> Result<Self> {
-        let layers = Layers::load(recipe, overrides)?;
+        let name = Path::new(recipe).file_stem().map_or(recipe.into(), |stem| stem.to_string_lossy().into_owned());
+        Self::of_layers(name, Layers::load(recipe, overrides)?)
+    }
+
+    /// As [`Study::load`] for a recipe's TOML. A file that it extends is sought from the current folder.
+    pub fn from_toml(name: &str, text: &str, overrides: &[String]) -> Result<Self> {
+        Self::of_layers(name.to_owned(), Layers::of_text(name, text, overrides)?)
+    }
+
+    fn of_layers(name: String, layers: Layers) -> Result<Self> {
         let table = layers.merged();
         let explain = |invalid| layers.explain(invalid, &[]);
         let base = parse(table.clone()).map_err(explain)?;
@@ -108,7 +117,6 @@ impl Study {
         variants.extend(repeat_with_seeds(&variants, &base.seeds));
         check_names_differ(&variants)?;
 
-        let name = Path::new(recipe).file_stem().map_or(recipe.into(), |stem| stem.to_string_lossy().into_owned());
         let chosen = layers.chosen_keys(&Table::try_from(with_default_values(&base))?);
         Ok(Self { name, variants, expect, layers, chosen })
     }

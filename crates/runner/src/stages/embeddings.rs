@@ -28,7 +28,7 @@ impl Embeddings {
         }
     }
 
-    pub(super) fn open(&self, workspace: &Workspace) -> Result<Box<dyn EmbeddingSource>> {
+    pub(crate) fn open(&self, workspace: &Workspace) -> Result<Box<dyn EmbeddingSource>> {
         Ok(match self {
             Self::Vectors(output) => Box::new(VectorsByRow::read(workspace, output)?),
             Self::Frames(frames) => Box::new(frames.open(workspace)?),

@@ -73,6 +73,8 @@ pub(crate) struct Job<'a> {
     pub resident: usize,
     /// Is told each further fraction of one pass over the data.
     pub advance: &'a (dyn Fn(f64) + Sync),
+    /// Fails once the run is interrupted.
+    pub go_on: &'a (dyn Fn() -> Result<()> + Sync),
 }
 
 impl Deref for Job<'_> {
@@ -93,6 +95,7 @@ impl Job<'_> {
     }
 
     pub(super) fn create_file(&self, name: &str) -> Result<Writer> {
+        (self.go_on)()?;
         let writer = Writer::create(&self.folder().join(name), Kind::new(self.task.name(), FORMAT_VERSION))?;
         writer.write_json("settings", self.task)?;
         let inputs: Vec<&String> = self.task.inputs().into_iter().map(|input| &input.artifact).collect();
@@ -123,7 +126,7 @@ impl Job<'_> {
             |(group, progress, item)| {
                 collect(group, item)?;
                 (self.advance)(progress);
-                Ok(())
+                (self.go_on)()
             },
         )
     }

@@ -115,6 +115,7 @@ impl Stats {
                 visit(group, Streamed::EndOfGroup)?;
             }
             (job.advance)(progress);
+            (job.go_on)()?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use ivlab_artifact::Group;
+use ivlab_math::Matrix;
 use serde::{Deserialize, Serialize};
 
 use super::vectors::{EnrolledVectors, VectorBackend, VectorModel, dot_products};
@@ -34,6 +35,10 @@ impl VectorModel for Cosine {
     fn score(&self, enrolled: &EnrolledVectors, tests: &EmbeddingBlock, trials: &[Trial]) -> Result<Vec<f64>> {
         let directions = ivlab_scoring::cosine(&enrolled.means_and_counts(), &tests.vectors);
         Ok(dot_products(&directions, trials))
+    }
+
+    fn score_all(&self, enrolled: &EnrolledVectors, tests: &EmbeddingBlock) -> Result<Matrix<f64>> {
+        Ok(ivlab_scoring::score_matrix(&ivlab_scoring::cosine(&enrolled.means_and_counts(), &tests.vectors)))
     }
 
     fn save(&self, _: &Group) -> Result<()> {

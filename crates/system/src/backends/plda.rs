@@ -4,10 +4,12 @@ use std::any::Any;
 
 use anyhow::{Result, anyhow, ensure};
 use ivlab_artifact::{Group, Store};
+use ivlab_math::Matrix;
 use ivlab_math::linalg::LinalgError;
 use ivlab_plda_core::{MAX_COVARIANCE_DIM, Propagation, SpeakerCovariances, UncertainVectors};
+use ivlab_scoring::score_matrix;
 
-use super::vectors::{EnrolledVectors, VectorBackend, VectorModel, dot_products, pairs_of};
+use super::vectors::{EnrolledVectors, VectorBackend, VectorModel, dot_products, pairs_of, score_as_trials};
 use crate::embedding::EmbeddingBlock;
 use crate::training::Trained;
 use crate::trials::Trial;
@@ -22,6 +24,13 @@ pub struct Plda<M> {
     pub uncertainty: Propagation,
 }
 
+impl<M> Plda<M> {
+    /// A model that scores with this use of the embeddings' uncertainties.
+    pub fn new(model: M, uncertainty: Propagation) -> Self {
+        Self { model, uncertainty }
+    }
+}
+
 pub(super) fn check_plda_size(dim: usize, speakers: usize) -> Result<()> {
     ensure!(
         dim <= MAX_COVARIANCE_DIM,
@@ -32,7 +41,7 @@ pub(super) fn check_plda_size(dim: usize, speakers: usize) -> Result<()> {
 }
 
 /// The covariances of any of the three PLDAs, and the settings with which a two-covariance PLDA then scores as it does.
-pub(crate) fn gaussian_form(model: &dyn Any) -> Result<Option<(SpeakerCovariances, ivlab_plda_two_cov::Settings)>> {
+pub fn gaussian_form(model: &dyn Any) -> Result<Option<(SpeakerCovariances, ivlab_plda_two_cov::Settings)>> {
     let settings = |uncertainty| ivlab_plda_two_cov::Settings::default().with_uncertainty(uncertainty);
     if let Some(Plda { model, uncertainty }) = model.downcast_ref::<Plda<ivlab_plda_two_cov::Model>>() {
         return Ok(Some((model.covariances()?, settings(*uncertainty).with_rescale(model.rescale()))));
@@ -93,6 +102,13 @@ macro_rules! plda {
                 let pairs = pairs_of(trials);
                 let scores = self.model.score_uncertain(self.uncertainty, &speakers, &uncertain_vectors(tests), &pairs);
                 scores.map_err(not_a_covariance)
+            }
+
+            fn score_all(&self, enrolled: &EnrolledVectors, tests: &EmbeddingBlock) -> Result<Matrix<f64>> {
+                if !self.uncertainty.is_none() {
+                    return score_as_trials(self, enrolled, tests);
+                }
+                Ok(score_matrix(&self.model.prepare(&enrolled.means_and_counts(), &tests.vectors)))
             }
 
             fn save(&self, group: &Group) -> Result<()> {

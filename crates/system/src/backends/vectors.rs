@@ -6,11 +6,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ivlab_artifact::Group;
+use ivlab_math::Matrix;
+use ivlab_math::parallel::blocks;
 use ivlab_plda_core::{Enrollments, ScoreFactors};
 use ivlab_scoring::{Chain, Transform};
 
 use super::backend::{Backend, Scorer, not_registered};
 use crate::embedding::EmbeddingBlock;
+use crate::scoring::TRIALS_PER_BLOCK;
 use crate::training::{Trained, TrainingData};
 use crate::trials::{Distinct, Enrollment, Side, Trial, TrialBlock};
 
@@ -48,6 +51,11 @@ pub trait VectorModel: Any + Send + Sync {
     /// One score for each trial, in order. A trial names a place in `enrolled.speakers` and a row of `tests`.
     fn score(&self, enrolled: &EnrolledVectors, tests: &EmbeddingBlock, trials: &[Trial]) -> Result<Vec<f64>>;
 
+    /// The score of every enrolled speaker (rows) against every test (columns).
+    fn score_all(&self, enrolled: &EnrolledVectors, tests: &EmbeddingBlock) -> Result<Matrix<f64>> {
+        score_as_trials(self, enrolled, tests)
+    }
+
     /// Writes its parameters. Only a back end in the registry needs it.
     fn save(&self, _group: &Group) -> Result<()> {
         Err(not_registered())
@@ -76,6 +84,22 @@ impl EnrolledVectors {
         let counts = self.speakers.iter().map(Range::len).collect();
         Enrollments::new(means, counts)
     }
+}
+
+/// [`VectorModel::score_all`] for any model: the pairs are listed as trials, a block at a time.
+pub(super) fn score_as_trials<M: VectorModel + ?Sized>(
+    model: &M,
+    enrolled: &EnrolledVectors,
+    tests: &EmbeddingBlock,
+) -> Result<Matrix<f64>> {
+    let columns = tests.vectors.rows();
+    let trial_at = |place: usize| Trial { speaker: (place / columns) as u32, test: (place % columns) as u32 };
+    let mut scores = Matrix::zeros(enrolled.speakers.len(), columns);
+    for places in blocks(scores.as_slice().len(), TRIALS_PER_BLOCK) {
+        let trials: Vec<Trial> = places.clone().map(trial_at).collect();
+        scores.as_mut_slice()[places].copy_from_slice(&model.score(enrolled, tests, &trials)?);
+    }
+    Ok(scores)
 }
 
 /// Scores for a back end whose score is the dot product of a speaker's row and a test's row.

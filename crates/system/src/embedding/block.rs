@@ -22,6 +22,13 @@ pub struct EmbeddingBlock {
 }
 
 impl EmbeddingBlock {
+    /// The rows of `vectors`, as yet without measures or uncertainties.
+    pub fn new(vectors: Matrix<f64>) -> Self {
+        let measures = vec![Measures::default(); vectors.rows()];
+        let uncertainties = vec![None; vectors.rows()];
+        Self { vectors, measures, uncertainties }
+    }
+
     /// The given rows of `source`, whose vectors must have `dim` values.
     pub fn gather(source: &dyn EmbeddingSource, rows: &[u32], dim: usize) -> Result<Self> {
         let mut vectors = Matrix::zeros(rows.len(), dim);

@@ -6,6 +6,7 @@ mod reliability;
 mod speaker_file;
 mod speakers;
 mod store;
+mod verdict;
 
 use std::path::Path;
 
@@ -16,6 +17,7 @@ use ivlab_math::Matrix;
 pub use provenance::{Origin, Provenance, Validation};
 pub use speaker_file::SpeakerFile;
 pub use speakers::{Candidate, Speakers};
+pub use verdict::Reliability;
 
 use crate::calibration::Calibrator;
 use crate::embedding::Embedding;

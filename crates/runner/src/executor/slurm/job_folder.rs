@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,12 @@ const SPEC_FILE: &str = "order.json";
 const LOG_LINES_SHOWN: usize = 12;
 
 /// This program's path. It is looked up once, because Linux changes the path when the program's file is replaced.
-static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
+static PROGRAM: OnceLock<Option<PathBuf>> = OnceLock::new();
+
+/// Names the `ivlab` command that cluster jobs run, for a process that is itself another program, such as Python.
+pub fn set_worker_program(path: PathBuf) {
+    PROGRAM.get_or_init(|| Some(path));
+}
 
 /// What a job script does, once its variables are set.
 const SCRIPT: &str = r#"task=$folder/task-$SLURM_ARRAY_TASK_ID
@@ -110,7 +115,8 @@ impl JobFolder {
     /// Writes the specification, and the script for `sbatch`.
     pub(super) fn create(&self, spec: &JobSpec) -> Result<()> {
         files::write_json(&self.path.join(SPEC_FILE), spec)?;
-        let program = PROGRAM.as_deref().context("cannot tell where this program's file is")?;
+        let program = PROGRAM.get_or_init(|| std::env::current_exe().ok());
+        let program = program.as_deref().context("cannot tell where this program's file is")?;
         let program = quote_for_shell(program)?;
         let folder = quote_for_shell(&self.path)?;
         let patience = spec.settle_seconds;

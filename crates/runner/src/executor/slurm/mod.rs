@@ -22,5 +22,6 @@ mod scheduler;
 mod submit;
 mod worker;
 
+pub use self::job_folder::set_worker_program;
 pub(super) use self::scheduler::run;
 pub use self::worker::run_worker;

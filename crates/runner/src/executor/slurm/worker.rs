@@ -93,7 +93,7 @@ fn compute(workspace: &Workspace, spec: &StepSpec) -> Result<()> {
 
     let useful_blocks = 2 * rayon::current_num_threads();
     let resident = spec.resident.map_or(useful_blocks, |most| most.min(useful_blocks));
-    let job = Job { workspace, task, output, resident, advance: &|_| {} };
+    let job = Job { workspace, task, output, resident, advance: &|_| {}, go_on: &|| Ok(()) };
     let result = rayon::scope(|_| work.run_step(&job, &step_to_run));
     work.tidy(&folder);
     // An error does not matter if a parallel run has written the files.

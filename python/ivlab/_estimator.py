@@ -1,0 +1,46 @@
+"""What all estimators share."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from ivlab._convert import to_json
+
+
+class Estimator(BaseEstimator):
+    """An estimator whose parameters are the keys of a recipe's table, and whose model is compiled."""
+
+    _model: Any
+    # The fewest rows and columns that it can be fitted to.
+    _least_shape: ClassVar[tuple[int, int]] = (2, 1)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._lock_learned_values()
+
+    def _settings(self, **more: Any) -> str:
+        parameters = self.get_params(deep=False)
+        parameters.pop("random_state", None)
+        return to_json(parameters | more)
+
+    def _fitted(self) -> Any:
+        check_is_fitted(self)
+        return self._model
+
+    def _keep(self, model: Any, learned: dict[str, Any]) -> None:
+        self._model = model
+        for name, value in learned.items():
+            setattr(self, f"{name}_", value)
+        self._lock_learned_values()
+
+    def _lock_learned_values(self) -> None:
+        # They are copies, so a change to one would silently have no effect.
+        for name, value in vars(self).items():
+            if name.endswith("_") and isinstance(value, np.ndarray):
+                value.flags.writeable = False

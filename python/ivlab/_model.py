@@ -1,0 +1,140 @@
+"""Applying a trained model. docs/applying.md says how to read its answers."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from _ivlab import native
+from ivlab._audio import Channel, Recording, one_recording, read_options, some_recordings
+from ivlab._convert import FilePath, Singles, existing
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The evidence that two sides have one speaker.
+
+    `llr` is the natural log of the likelihood ratio. It is evidence only if `calibrated` and `reliable` are both true.
+    `reliable` is `None` if the model cannot tell, and `warnings` says why it is false.
+    """
+
+    llr: float
+    log10_lr: float
+    calibrated: bool
+    reliable: bool | None
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Enrollment:
+    """How many recordings were `added`, and how many the speaker now has. A repeated one is not added."""
+
+    added: int
+    recordings: int
+    reliable: bool | None
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An enrolled speaker, or `None` for nobody enrolled, with the posterior probability."""
+
+    speaker: str | None
+    llr: float
+    probability: float
+
+
+@dataclass(frozen=True)
+class Identification:
+    """The most probable `speaker`, which is `None` for nobody enrolled, and the `ranking` of all."""
+
+    speaker: str | None
+    ranking: list[Candidate]
+    calibrated: bool
+    reliable: bool | None
+    warnings: list[str]
+
+
+class Model:
+    """A trained system, from a recording to a score. `Model.open` reads one.
+
+    A recording is a path or `(samples, rate)`, where floats have a full scale of ±1. A model that was trained on
+    features or embeddings takes those instead, as a file or as one array for each recording. `channel` and `decoder`
+    are those of `read_audio`.
+
+    Attributes:
+        name: The system's name in its recipe.
+        calibrated: Whether its scores are likelihood ratios.
+        sample_rate: The rate to which it resamples audio, or `None` if it takes no audio.
+    """
+
+    def __init__(self, model: native.Model) -> None:
+        self._model = model
+        self.name, self.calibrated, self.sample_rate = model.describe()
+
+    def __repr__(self) -> str:
+        return f"<ivlab.Model {self.name!r}>"
+
+    @classmethod
+    def open(cls, path: FilePath) -> Model:
+        """Read a model.h5."""
+        return cls(native.Model.open(existing(path)))
+
+    def verify(
+        self,
+        known: Recording | Iterable[Recording],
+        questioned: Recording,
+        *,
+        channel: Channel = None,
+        decoder: str = "built-in",
+    ) -> Verification:
+        """Compare a recording with one known recording, or with a list of one speaker's."""
+        answer = self._model.verify(self._some(known), self._one(questioned), read_options(channel, decoder))
+        return Verification(**json.loads(answer))
+
+    def enroll(
+        self,
+        speakers: FilePath,
+        name: str,
+        recordings: Recording | Iterable[Recording],
+        *,
+        channel: Channel = None,
+        decoder: str = "built-in",
+    ) -> Enrollment:
+        """Add recordings of `name` to the speaker file `speakers`, which is made if it does not exist."""
+        answer = self._model.enroll(speakers, name, self._some(recordings), read_options(channel, decoder))
+        return Enrollment(**json.loads(answer))
+
+    def identify(
+        self,
+        speakers: FilePath,
+        recording: Recording,
+        *,
+        prior: float = 0.5,
+        channel: Channel = None,
+        decoder: str = "built-in",
+    ) -> Identification:
+        """Rank the speakers of a speaker file. `prior` is the probability that it is any of them."""
+        options = read_options(channel, decoder)
+        answer = json.loads(self._model.identify(existing(speakers), self._one(recording), prior, options))
+        answer["ranking"] = [Candidate(**candidate) for candidate in answer["ranking"]]
+        return Identification(**answer)
+
+    def embed(
+        self,
+        recordings: Recording | Iterable[Recording],
+        *,
+        transformed: bool = False,
+        channel: Channel = None,
+        decoder: str = "built-in",
+    ) -> Singles:
+        """Each recording's embedding as a row: as extracted, or as the back end takes it. A fusion gives its first."""
+        return self._model.embed(self._some(recordings), read_options(channel, decoder), transformed)
+
+    def _one(self, recording: Recording) -> Any:
+        return one_recording(recording, takes_audio=self.sample_rate is not None)
+
+    def _some(self, recordings: Recording | Iterable[Recording]) -> list[Any]:
+        return some_recordings(recordings, takes_audio=self.sample_rate is not None)
