@@ -1,8 +1,9 @@
-"""Races the Python package against scikit-learn and NumPy, and against the same calls made from Rust.
+"""Races the Python package against scikit-learn and SpeechBrain, and against the same calls made from Rust.
 
 Run it with `cargo xtask bench --python`. Its argument is the program `library-calls`.
 """
 
+import importlib.util
 import json
 import statistics
 import subprocess
@@ -12,6 +13,7 @@ import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,7 @@ UBM_ITERATIONS = 20
 SPEAKERS = 5000
 PER_SPEAKER = 20
 DIM = 200
+RANK = 150
 PLDA_ITERATIONS = 10
 SCORED_ROWS = 5000
 
@@ -56,40 +59,29 @@ def beside_rust(work: Callable[[], Any], command: list[Any], array: Array) -> tu
     return statistics.median(from_python), statistics.median(from_rust), result
 
 
-def numpy_plda(vectors: Array, speakers: Array, test: Array) -> Array:
-    """Two-covariance EM, a speaker at a time as SpeechBrain and bob have it, and then all scores as one product."""
-    mean = vectors.mean(axis=0)
-    centered = vectors - mean
-    counts = np.bincount(speakers)
-    sums = np.zeros((len(counts), DIM))
-    np.add.at(sums, speakers, centered)
-    scatter = centered.T @ centered
-    between = sums.T @ (sums / counts[:, None] ** 2) / len(counts)
-    within = (scatter - sums.T @ (sums / counts[:, None])) / (len(vectors) - len(counts))
-    for _ in range(PLDA_ITERATIONS):
-        between_precision = np.linalg.inv(between)
-        within_precision = np.linalg.inv(within)
-        # Speakers with equal counts share their posterior covariance.
-        covariances = {count: np.linalg.inv(between_precision + count * within_precision) for count in set(counts)}
-        means = np.empty_like(sums)
-        between = np.zeros((DIM, DIM))
-        within = scatter.copy()
-        for speaker, count in enumerate(counts):
-            means[speaker] = covariances[count] @ (within_precision @ sums[speaker])
-            moment = covariances[count] + np.outer(means[speaker], means[speaker])
-            between += moment
-            within += count * moment
-        cross = sums.T @ means
-        between /= len(counts)
-        within = (within - cross - cross.T) / len(vectors)
+def load_speechbrain() -> ModuleType:
+    """Its PLDA module alone, which needs no PyTorch."""
+    package = importlib.util.find_spec("speechbrain")
+    if package is None or package.origin is None:
+        sys.exit("error: SpeechBrain is not installed\n  help: run `pip install --no-deps speechbrain`")
+    sys.path.append(str(Path(package.origin).parent / "processing"))
+    return importlib.import_module("PLDA_LDA")
 
-    total = between + within
-    joint = np.block([[total, between], [between, total]])
-    precision = np.linalg.inv(joint)
-    offsets = test - mean
-    own = 0.5 * np.sum(offsets @ (np.linalg.inv(total) - precision[:DIM, :DIM]) * offsets, axis=1)
-    constant = np.linalg.slogdet(total)[1] - 0.5 * np.linalg.slogdet(joint)[1]
-    return own[:, None] + own - offsets @ precision[:DIM, DIM:] @ offsets.T + constant
+
+def speechbrain_plda(module: ModuleType, vectors: Array, speakers: Array, test: Array) -> Array:
+    """Trains, and scores all pairs of `test` without the slow checks of the trial list."""
+
+    def wrapped(rows: Array, names: Array) -> Any:
+        unknown = np.full(len(rows), None)
+        ids = np.arange(len(rows)).astype(str)
+        return module.StatObject_SB(names.astype(str), ids, unknown, unknown, np.ones((len(rows), 1)), rows)
+
+    plda = module.PLDA(rank_f=RANK, nb_iter=PLDA_ITERATIONS)
+    plda.plda(wrapped(vectors, speakers))
+    sides = wrapped(test, np.arange(len(test)))
+    return module.fast_PLDA_scoring(
+        sides, sides, module.Ndx(), plda.mean, plda.F, plda.Sigma, check_missing=False
+    ).scoremat
 
 
 def report(work: str, peer: str, theirs: float, from_python: float, from_rust: float) -> None:
@@ -114,17 +106,19 @@ def race_ubm(random: np.random.Generator) -> None:
 
 
 def race_plda(random: np.random.Generator) -> None:
+    speechbrain = load_speechbrain()
     speakers = np.repeat(np.arange(SPEAKERS), PER_SPEAKER)
-    vectors = 0.5 * random.normal(size=(SPEAKERS, DIM))[speakers] + random.normal(size=(len(speakers), DIM))
+    means = random.normal(size=(SPEAKERS, RANK)) @ random.normal(size=(RANK, DIM)) / np.sqrt(RANK)
+    vectors = means[speakers] + random.normal(size=(len(speakers), DIM))
     test = vectors[:SCORED_ROWS]
 
     def train_and_score() -> Array:
-        return ivlab.TwoCovPLDA(iterations=PLDA_ITERATIONS).fit(vectors, speakers).llr(test, test)
+        return ivlab.GPLDA(RANK, iterations=PLDA_ITERATIONS).fit(vectors, speakers).llr(test, test)
 
-    from_python, from_rust, ours = beside_rust(train_and_score, ["plda", DIM, PER_SPEAKER, SCORED_ROWS], vectors)
-    theirs, scores = timed(lambda: numpy_plda(vectors, speakers, test))
-    report("PLDA", "NumPy", theirs, from_python, from_rust)
-    print(f"  largest difference in a score: {np.abs(ours - scores).max():.1e}")
+    from_python, from_rust, ours = beside_rust(train_and_score, ["plda", DIM, RANK, PER_SPEAKER, SCORED_ROWS], vectors)
+    theirs, scores = timed(lambda: speechbrain_plda(speechbrain, vectors, speakers, test))
+    report("PLDA", "SpeechBrain", theirs, from_python, from_rust)
+    print(f"  correlation of the scores: {np.corrcoef(ours.ravel(), scores.ravel())[0, 1]:.4f}")
 
 
 if __name__ == "__main__":

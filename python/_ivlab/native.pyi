@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 __all__ = [
+    "DEFAULT_CACHE",
     "VERSION",
     "Backend",
     "Calibration",
@@ -31,6 +32,7 @@ _Floats: TypeAlias = NDArray[np.floating[Any]]
 _Numbers: TypeAlias = NDArray[np.uintp]
 _Given: TypeAlias = _Path | tuple[_Single, int] | _Floats
 
+DEFAULT_CACHE: str
 VERSION: str
 
 def command(program: _Path, arguments: Sequence[str]) -> int: ...
@@ -111,7 +113,7 @@ class Model:
     def __new__(cls, pickled: bytes) -> Model: ...
     @staticmethod
     def open(path: _Path) -> Model: ...
-    def describe(self) -> tuple[str, bool, int | None]: ...
+    def describe(self) -> tuple[str, bool, int | None, str]: ...
     def embed(self, recordings: Sequence[_Given], options: str, transformed: bool) -> _Single: ...
     def verify(self, known: Sequence[_Given], questioned: _Given, options: str) -> str: ...
     def enroll(self, file: _Path, name: str, recordings: Sequence[_Given], options: str) -> str: ...
@@ -125,7 +127,7 @@ class Experiment:
         table: str | None,
         changes: str,
         data: _Path | None,
-        cache: _Path | None,
+        cache: _Path,
         allow_commands: bool,
         quiet: bool,
     ) -> Experiment: ...

@@ -64,7 +64,3 @@ __all__ = [
     "read_audio",
     "run",
 ]
-
-# Pickles name a class by its module, and must still open when a class moves to another file.
-for _name in __all__:
-    globals()[_name].__module__ = __name__

@@ -18,6 +18,7 @@ Recording: TypeAlias = FilePath | tuple[ArrayLike, int] | NDArray[Any]
 
 Channel: TypeAlias = int | str | None
 
+_LOUDEST = 100
 _FORMS = "give a path, or `(samples, rate)` with the samples of one channel and a rate in hertz"
 
 
@@ -40,28 +41,45 @@ def _samples(values: ArrayLike) -> Singles:
         samples = samples / -float(np.iinfo(samples.dtype).min)
     if samples.dtype.kind != "f":
         raise ValueError(f"the samples are {samples.dtype}\n  help: give floats whose full scale is ±1, or int16")
+    if samples.size and _LOUDEST < max(samples.max(), -samples.min()) < np.inf:
+        raise ValueError("the samples go far beyond ±1, which is full scale\n  help: divide 16-bit values by 32768")
     return in_order(samples, np.float32)
 
 
-def one_recording(recording: Any, *, takes_audio: bool) -> FilePath | tuple[Singles, int] | Floats:
+def _rate(rate: Any) -> int:
+    if not (0 < rate < 2**32 and rate == int(rate)):
+        raise ValueError(f"the sample rate is {rate}\n  help: give a whole number of hertz")
+    return int(rate)
+
+
+def one_recording(recording: Any, takes: str) -> FilePath | tuple[Singles, int] | Floats:
     if isinstance(recording, str | os.PathLike):
         return existing(recording)
     if _is_samples_and_rate(recording):
         samples, rate = recording
-        if not (0 < rate < 2**32 and rate == int(rate)):
-            raise ValueError(f"the sample rate is {rate}\n  help: {_FORMS}")
-        return _samples(samples), int(rate)
-    if takes_audio:
+        return _samples(samples), _rate(rate)
+    if takes == "audio":
         raise ValueError(f"a {type(recording).__name__} is not a recording\n  help: {_FORMS}")
     return matrix(np.atleast_2d(recording), "recording")
 
 
-def some_recordings(recordings: Any, *, takes_audio: bool) -> list[Any]:
-    """One recording, or several."""
+def _depth(values: Any) -> int | None:
+    """The number of axes of an array of numbers, or of lists that end in numbers."""
+    if isinstance(values, list | tuple) and values:
+        inner = _depth(values[0])
+        return None if inner is None else inner + 1
+    array = np.asarray(values)
+    return array.ndim if array.dtype.kind in "fiu" else None
+
+
+def some_recordings(recordings: Any, takes: str) -> list[Any]:
+    """One recording or several, for a model that `takes` audio, features or embeddings."""
     is_one = isinstance(recordings, str | os.PathLike) or _is_samples_and_rate(recordings)
-    if isinstance(recordings, np.ndarray):
-        is_one = recordings.dtype.kind in "fiu"
-    return [one_recording(one, takes_audio=takes_audio) for one in ([recordings] if is_one else recordings)]
+    if is_one or (takes != "audio" and _depth(recordings) in ((1, 2) if takes == "features" else (1,))):
+        recordings = [recordings]
+    elif hasattr(recordings, "__array__"):
+        recordings = np.asarray(recordings)
+    return [one_recording(one, takes) for one in recordings]
 
 
 def read_audio(
@@ -72,6 +90,8 @@ def read_audio(
     `rate` resamples it. A file with several channels needs `channel`: one of them, counted from 0, or `"mix"`.
     `decoder="ffmpeg"` reads it with your ffmpeg.
     """
+    if rate is not None:
+        rate = _rate(rate)
     return native.read_audio(existing(path), read_options(channel, decoder), rate)
 
 
@@ -151,7 +171,7 @@ class Features(BaseEstimator):
         settings = self.get_params()
         options = read_options(settings.pop("channel"), settings.pop("decoder"))
         seed = seed_of(settings.pop("random_state"))
-        return native.features(some_recordings(X, takes_audio=True), options, to_json(settings), seed)
+        return native.features(some_recordings(X, "audio"), options, to_json(settings), seed)
 
     def fit_transform(self, X: Iterable[Recording] | Recording, y: Any = None) -> list[Singles]:
         """The same as `transform`."""

@@ -13,16 +13,18 @@ from ivlab._convert import (
     Shrinkage,
     distinct,
     flat_covariances,
-    matrix,
     matrix_for,
     seed_of,
     speaker_numbers,
     to_json,
 )
 from ivlab._estimator import Estimator
+from ivlab._metrics import metrics
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+_MOST_SCORED_ROWS = 3000
 
 
 class Backend(Estimator):
@@ -64,8 +66,8 @@ class Backend(Estimator):
         `uncertainty` also takes each vector's own covariance, N × d × d.
         """
         model = self._fitted()
-        enroll = matrix(enroll, "enroll")
-        test = matrix(test, "test")
+        enroll = matrix_for(self, enroll, fitting=False)
+        test = matrix_for(self, test, fitting=False)
         if enroll_covariances is not None:
             enroll_covariances = flat_covariances(enroll_covariances, "enroll_covariances")
         if test_covariances is not None:
@@ -81,6 +83,20 @@ class Backend(Estimator):
             enroll_covariances = enroll_covariances[order]
         counts = np.bincount(numbers.astype(np.intp)).tolist()
         return model.llr(enroll[order], counts, test, enroll_covariances, test_covariances)
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """One minus the EER of all pairs of rows, or of 3,000 of the rows. `GridSearchCV` chooses by it.
+
+        These speakers must be new to the back end, as they are with `GroupKFold`.
+        """
+        model = self._fitted()
+        vectors = matrix_for(self, X, fitting=False)
+        speakers = speaker_numbers(self, y, len(vectors))
+        rows = np.random.default_rng(0).permutation(len(vectors))[:_MOST_SCORED_ROWS]
+        scores = model.llr(vectors[rows], [1] * len(rows), vectors[rows], None, None)
+        targets = speakers[rows, None] == speakers[rows]
+        pairs = np.triu_indices(len(rows), 1)
+        return 1 - metrics(scores[pairs], targets[pairs]).eer
 
 
 class Cosine(Backend):
@@ -120,7 +136,8 @@ class GaussianPLDA(Backend):
             speakers = speaker_numbers(self, y, len(vectors))
         model = original.adapt(to_json({"kind": kind, "between": between, "within": within}), vectors, speakers)
         adapted = TwoCovPLDA(rescale=getattr(self, "rescale", False), uncertainty=self.uncertainty)
-        adapted._keep(model, model.parameters() | {"objectives": np.array([]), "n_features_in": vectors.shape[1]})
+        adapted._keep(model, model.parameters() | {"objectives": np.array([])})
+        matrix_for(adapted, X, fitting=True)
         return adapted
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils.multiclass import type_of_target
 from _ivlab import native
 from ivlab._convert import Doubles, Floats, distinct, matrix, matrix_for
 from ivlab._estimator import Estimator
+from ivlab._labels import is_target_last
 
 
 def _columns(values: Any) -> Any:
@@ -32,8 +34,8 @@ class Calibration(ClassifierMixin, Estimator):
         bound: Whether to keep the results within what the trials support.
 
     Attributes:
-        weights_: One for each system.
-        offset_: The constant term.
+        weights_: One for each system, in a trial of average quality.
+        offset_: The constant term in such a trial.
         bounds_: The least and the greatest result, or `None`.
         classes_: The label of the non-targets, and then that of the targets.
     """
@@ -53,7 +55,7 @@ class Calibration(ClassifierMixin, Estimator):
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, quality: ArrayLike | None = None) -> Calibration:
-        """Fit it to a score for each trial, or to trials × systems.
+        """Fit it to a score for each trial, or to trials × systems. Flatten a matrix from `llr` first.
 
         `y` has two labels, and the greater marks a target: `True`, 1, or `"target"` beside `"nontarget"`. With
         `quality` (trials × measures), the weights and the offset follow those measures.
@@ -64,6 +66,9 @@ class Calibration(ClassifierMixin, Estimator):
         if len(classes) != 2:
             found = f"`y` has {len(classes)} class labels of the kind {type_of_target(classes)}"
             raise ValueError(f"{found}. Only binary classification is supported.\n  help: give targets and non-targets")
+        if not is_target_last(classes):
+            message = f"the label `{classes[1]}` is taken for the targets\n  help: give True for targets to be sure"
+            warnings.warn(message, stacklevel=2)
         model = native.Calibration.fit(scores, _quality(quality, len(scores)), places == 1, self.prior, self.bound)
         self._keep(model, model.parameters() | {"classes": classes})
         return self

@@ -57,17 +57,19 @@ def _blocks(models: NDArray[Any], tests: int) -> Iterator[NDArray[np.intp]]:
 
 
 def score_trials(backend: Scorer, trials: Trials, enroll: Embeddings, test: Embeddings) -> Doubles:
-    """A fitted back end's score of each trial. A speaker with several recordings is enrolled by their mean."""
+    """A fitted back end's score of each trial."""
     listing = trials._listing
     enroll_vectors = enroll._of(listing["enroll_ids"])
-    model_vectors = np.array([enroll_vectors[rows].mean(axis=0) for _, _, rows in listing["models"]])
+    rows_of_models = [rows for _, _, rows in listing["models"]]
     test_vectors = test._of(listing["test_ids"])
     models, tests = listing["pairs"].T
     scores = np.empty(len(models))
     for places in _blocks(models, len(test_vectors)):
         used_models, rows = np.unique(models[places], return_inverse=True)
         used_tests, columns = np.unique(tests[places], return_inverse=True)
-        block = llr(backend, model_vectors[used_models], test_vectors[used_tests])
+        groups = [rows_of_models[model] for model in used_models]
+        speakers = np.repeat(used_models, [len(group) for group in groups])
+        block = llr(backend, enroll_vectors[np.concatenate(groups)], test_vectors[used_tests], speakers=speakers)
         if block.shape != (len(used_models), len(used_tests)):
             raise ValueError(
                 f"`llr` gave the shape {block.shape} for {len(used_models)} enrolment and {len(used_tests)} test vectors"

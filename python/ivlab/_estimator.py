@@ -24,6 +24,11 @@ class Estimator(BaseEstimator):
         if self.__sklearn_is_fitted__():
             self._lock_learned_values()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self).get("_learned", ()):
+            raise AttributeError(f"`{name}` is a read-only copy\n  help: compute with it in a back end of your own")
+        super().__setattr__(name, value)
+
     def _settings(self, **more: Any) -> str:
         parameters = self.get_params(deep=False)
         parameters.pop("random_state", None)
@@ -35,8 +40,9 @@ class Estimator(BaseEstimator):
 
     def _keep(self, model: Any, learned: dict[str, Any]) -> None:
         self._model = model
-        for name, value in learned.items():
-            setattr(self, f"{name}_", value)
+        attributes = {f"{name}_": value for name, value in learned.items()}
+        self._learned = tuple(attributes)
+        self.__dict__.update(attributes)
         self._lock_learned_values()
 
     def _lock_learned_values(self) -> None:

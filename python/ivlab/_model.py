@@ -61,18 +61,21 @@ class Model:
     """A trained system, from a recording to a score. `Model.open` reads one.
 
     A recording is a path or `(samples, rate)`, where floats have a full scale of ±1. A model that was trained on
-    features or embeddings takes those instead, as a file or as one array for each recording. `channel` and `decoder`
+    features or embeddings takes those instead, as files or arrays. Embeddings may be the rows of a matrix. `channel` and `decoder`
     are those of `read_audio`.
 
     Attributes:
         name: The system's name in its recipe.
         calibrated: Whether its scores are likelihood ratios.
+        input: What it takes: `"audio"`, `"features"` or `"embeddings"`.
         sample_rate: The rate to which it resamples audio, or `None` if it takes no audio.
     """
 
     def __init__(self, model: native.Model) -> None:
+        if not isinstance(model, native.Model):
+            raise TypeError("a model is read from a file\n  help: write `Model.open(path)`")
         self._model = model
-        self.name, self.calibrated, self.sample_rate = model.describe()
+        self.name, self.calibrated, self.sample_rate, self.input = model.describe()
 
     def __repr__(self) -> str:
         return f"<ivlab.Model {self.name!r}>"
@@ -134,7 +137,7 @@ class Model:
         return self._model.embed(self._some(recordings), read_options(channel, decoder), transformed)
 
     def _one(self, recording: Recording) -> Any:
-        return one_recording(recording, takes_audio=self.sample_rate is not None)
+        return one_recording(recording, self.input)
 
     def _some(self, recordings: Recording | Iterable[Recording]) -> list[Any]:
-        return some_recordings(recordings, takes_audio=self.sample_rate is not None)
+        return some_recordings(recordings, self.input)

@@ -16,15 +16,28 @@ from ivlab._scorer import Scorer, llr
 
 
 def normalize_scores(
-    scores: ArrayLike, enroll_cohort: ArrayLike, cohort_test: ArrayLike, *, kind: str = "adaptive-s", top: int = 200
+    scores: ArrayLike,
+    enroll_cohort: ArrayLike | None,
+    cohort_test: ArrayLike | None,
+    *,
+    kind: str = "adaptive-s",
+    top: int = 200,
 ) -> Doubles:
     """Normalise E × T scores, given those of the enrolment side (E × K) and the test side (K × T) with a cohort.
 
-    `kind` is `"z"`, `"t"`, `"s"` or `"adaptive-s"`, which takes each side's `top` highest cohort scores.
+    `kind` is `"z"`, `"t"`, `"s"` or `"adaptive-s"`, which takes each side's `top` highest cohort scores. Z-norm
+    needs only `enroll_cohort`, and T-norm only `cohort_test`.
     """
+    scores = matrix(scores, "scores")
+    if enroll_cohort is None and kind == "t":
+        enroll_cohort = np.zeros((scores.shape[0], 2))
+    if cohort_test is None and kind == "z":
+        cohort_test = np.zeros((2, scores.shape[1]))
+    if enroll_cohort is None or cohort_test is None:
+        raise ValueError(f"`{kind}` lacks a side's cohort scores\n  help: give both matrices")
     test_cohort = matrix(np.transpose(cohort_test), "cohort_test")
     settings = to_json({"kind": kind, "top": top})
-    return native.normalize(matrix(scores, "scores"), matrix(enroll_cohort, "enroll_cohort"), test_cohort, settings)
+    return native.normalize(scores, matrix(enroll_cohort, "enroll_cohort"), test_cohort, settings)
 
 
 class ScoreNormalization(BaseEstimator):

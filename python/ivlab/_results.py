@@ -15,7 +15,7 @@ import numpy as np
 from _ivlab import native
 from ivlab._convert import Doubles, FilePath, to_json
 from ivlab._corpus import Embeddings, Trials, score_trials, trials_from
-from ivlab._metrics import Metrics, metrics_from
+from ivlab._metrics import Metrics, metrics, metrics_from
 from ivlab._model import Model
 from ivlab._scorer import Scorer
 
@@ -54,11 +54,13 @@ def run(
     """
     name, table = ("recipe", to_json(recipe)) if isinstance(recipe, Mapping) else (os.fspath(recipe), None)
     data = None if data is None else os.path.abspath(data)
-    cache = os.path.abspath(cache) if cache is not None else os.environ.get("IVLAB_CACHE") or None
+    cache = os.path.abspath(cache or os.environ.get("IVLAB_CACHE") or native.DEFAULT_CACHE)
+    if any(value is None for value in (set or {}).values()):
+        raise ValueError('`set` cannot remove a key\n  help: give it a value, such as "systems.NAME.enabled": False')
     experiment = native.Experiment(name, table, to_json(set or {}), data, cache, allow_commands, quiet)
     summary, folder = experiment.run(out)
     options = {"data": data, "cache": cache, "allow_commands": allow_commands, "quiet": quiet}
-    results = Results(experiment, json.loads(summary), folder.absolute(), options)
+    results = Results(json.loads(summary), folder.absolute(), options)
     if failures := results._summary["failures"]:
         error = RunError("\n".join(failures))
         error.results = results
@@ -83,16 +85,13 @@ class Results:
         warnings: What the run warned of.
     """
 
-    def __init__(
-        self, experiment: native.Experiment, summary: dict[str, Any], folder: Path, options: dict[str, Any]
-    ) -> None:
-        self._experiment = experiment
+    def __init__(self, summary: dict[str, Any], folder: Path, options: dict[str, Any]) -> None:
         self._summary = summary
         self._options = options
         self._written = _identity(folder / "results.json")
         self.folder = folder
         self.report = folder / "report.html"
-        self.recipe: dict[str, Any] = summary["recipe"]
+        self.recipe: dict[str, Any] = copy.deepcopy(summary["recipe"])
         self.json: dict[str, Any] = summary["results"]
         self.warnings: list[str] = self.json["warnings"]
 
@@ -133,7 +132,7 @@ class Results:
 
     def trials(self, name: str | None = None) -> Trials:
         """One of the corpus's trial lists."""
-        listings = self._experiment.trial_lists()
+        listings = self._experiment().trial_lists()
         for listing in listings:
             if name in (None, listing["name"]):
                 return trials_from(listing)
@@ -145,7 +144,7 @@ class Results:
 
         `"train"` includes the recipe's augmented copies. A fusion stands for its first member.
         """
-        ids, speakers, vectors = self._experiment.embeddings(system, folder)
+        ids, speakers, vectors = self._experiment().embeddings(system, folder)
         return Embeddings(np.array(ids), np.array(speakers), vectors)
 
     def compare(
@@ -153,11 +152,13 @@ class Results:
     ) -> Results:
         """Add back ends of your own to the systems of the base variant, with the same paired intervals and report.
 
-        Each is fitted to the training embeddings of `system`, and then scores every trial list as it was recorded.
+        A copy of each is fitted to the training embeddings of `system`, and then scores every trial list as it was recorded.
         It may be a `Pipeline`. The new results go to `out`, by default the subfolder comparison/.
         """
+        if not isinstance(backends, Mapping) or any(isinstance(backend, type) for backend in backends.values()):
+            raise TypeError('these are not named back ends\n  help: write `compare({"mine": MyBackend()})`')
         out = self.folder / "comparison" if out is None else Path(out)
-        recipe = copy.deepcopy(self.recipe)
+        recipe = copy.deepcopy(self._summary["recipe"])
         for key in ("sweep", "ablations", "seeds", "expect", "expect_corpus"):
             recipe.pop(key, None)
         recipe["tasks"] = ["verification"]
@@ -165,7 +166,7 @@ class Results:
         for name, backend in backends.items():
             if name in recipe["systems"]:
                 raise ValueError(f"the recipe has a system `{name}` already\n  help: give yours another name")
-            text = self._score_all(backend, system).encode()
+            text = self._score_all(copy.deepcopy(backend), system).encode()
             # Named by its content, it can replace no other file.
             path = out.absolute() / "python-scores" / f"{hashlib.sha256(text).hexdigest()[:16]}.txt"
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -173,28 +174,40 @@ class Results:
             recipe["systems"][name] = {"backend": {"kind": "scores", "test": path}}
         return run(recipe, out=out, **self._options)
 
+    def _experiment(self) -> native.Experiment:
+        return native.Experiment("recipe", to_json(self._summary["recipe"]), "{}", **self._options)
+
     def _score_all(self, backend: Scorer, system: str | None) -> str:
         """The text of a score file for all lists."""
         train = self.embeddings("train", system)
         backend.fit(train.vectors.astype(np.float64), train.speakers)
         test = self.embeddings("test", system)
         scores: dict[tuple[str, str], float] = {}
-        for listing in self._experiment.trial_lists():
+        for listing in self._experiment().trial_lists():
             trials = trials_from(listing)
             enroll = self.embeddings(listing["enroll_folder"], system)
+            of_list = score_trials(backend, trials, enroll, test)
+            if trials.targets is not None:
+                # It warns of scores that are the wrong way round.
+                metrics(of_list, trials.targets)
             pairs = zip(trials.enroll_ids, trials.test_ids, strict=True)
-            scores.update(zip(pairs, score_trials(backend, trials, enroll, test).tolist(), strict=True))
+            scores.update(zip(pairs, of_list.tolist(), strict=True))
         return "".join(f"{enroll} {test} {score!r}\n" for (enroll, test), score in scores.items())
 
     def _find(
         self, entries: list[dict[str, Any]], key: str, system: str | None, trials: str | None, variant: str
     ) -> dict[str, Any]:
+        if trials is None and self._summary["score_files"]:
+            trials = self._summary["score_files"][0]["trials"]
         for entry in entries:
             is_system = entry[key] == (system or self.json["primary"])
-            if is_system and entry["variant"] == variant and trials in (None, entry["trials"]):
+            if is_system and entry["variant"] == variant and entry["trials"] == trials:
                 return entry
         known = [(entry[key], entry["trials"], entry["variant"]) for entry in entries[:20]]
-        raise ValueError(f"the run has no such result\n  help: its systems, trials and variants include {known}")
+        raise ValueError(
+            "the run has no such result, and a list without labels has no metrics\n"
+            f"  help: name the system, trials and variant, such as those of {known}"
+        )
 
     def _own_file(self, name: str) -> Path:
         if _identity(self.folder / "results.json") != self._written:

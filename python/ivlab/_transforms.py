@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from _ivlab import native
 from ivlab._convert import (
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class Transform(TransformerMixin, Estimator):
+class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """One item of a recipe's `transforms`."""
 
     _needs_speakers: ClassVar[bool] = False
@@ -57,6 +57,7 @@ class Transform(TransformerMixin, Estimator):
         seed = seed_of(getattr(self, "random_state", 1))
         model, transformed = native.Chain.fit(to_json(self._item()), vectors, speakers, in_domain, seed)
         self._keep(model, model.parameters())
+        self._n_features_out = transformed.shape[1]
         return transformed
 
     def transform(self, X: ArrayLike) -> Doubles:

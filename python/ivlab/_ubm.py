@@ -24,6 +24,12 @@ def _as_list(utterances: Any) -> list[Any]:
     return list(utterances) if is_list or getattr(utterances, "ndim", 0) == 3 else [utterances]
 
 
+def _joined(utterances: Any) -> Any:
+    """All their frames as one matrix."""
+    matrices = _as_list(utterances)
+    return matrices[0] if len(matrices) == 1 else np.concatenate(matrices, dtype=np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Statistics:
     """The Baum-Welch statistics of U utterances. An index, a slice or a mask selects some of them.
@@ -37,6 +43,12 @@ class Statistics:
     counts: Floats
     first_order: Floats
     ubm: UBM
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of `numpy.asarray(statistics)`. With it, scikit-learn can split them into folds."""
+        utterances, components, dim = np.shape(self.first_order)
+        return utterances, components + components * dim
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -108,9 +120,7 @@ class UBM(Estimator):
 
     def fit(self, X: Utterances, y: Any = None) -> UBM:
         """Train on frames × D, or on a list of such matrices. One float32 matrix in row-major order is not copied."""
-        utterances = _as_list(X)
-        joined = utterances[0] if len(utterances) == 1 else np.concatenate(utterances, dtype=np.float32)
-        frames = in_order(matrix_for(self, joined, fitting=True), np.float32)
+        frames = in_order(matrix_for(self, _joined(X), fitting=True), np.float32)
         model, objectives = native.Ubm.train(frames, self._settings(), seed_of(self.random_state))
         self._keep_mixture(model, objectives)
         return self
@@ -118,7 +128,13 @@ class UBM(Estimator):
     def transform(self, X: Utterances) -> Statistics:
         """The statistics of each utterance in a list, or of one matrix of frames."""
         model = self._fitted()
-        counts, first_order = model.statistics([matrix_for(self, frames, fitting=False) for frames in _as_list(X)])
+        utterances = []
+        for place, frames in enumerate(_as_list(X)):
+            try:
+                utterances.append(matrix_for(self, frames, fitting=False))
+            except ValueError as error:
+                raise ValueError(f"utterance {place}: {error}") from None
+        counts, first_order = model.statistics(utterances)
         # The copy keeps this mixture, even if the estimator is fitted again.
         return Statistics(counts, first_order.reshape(len(counts), *self.means_.shape), copy.copy(self))
 
@@ -134,15 +150,15 @@ class UBM(Estimator):
         """The log-likelihood of each frame, by the plain formula."""
         return self._fitted().log_likelihoods(matrix_for(self, X, fitting=False)).ravel()
 
-    def score(self, X: ArrayLike, y: Any = None) -> float:
+    def score(self, X: Utterances, y: Any = None) -> float:
         """The mean log-likelihood of a frame. It is much faster than `score_samples`."""
         model = self._fitted()
-        frames = matrix_for(self, X, fitting=False)
+        frames = matrix_for(self, _joined(X), fitting=False)
         return model.total_log_likelihood(frames) / len(frames)
 
     def adapt(
         self,
-        X: ArrayLike,
+        X: Utterances,
         *,
         relevance: float = 16.0,
         means: bool = True,
@@ -151,7 +167,7 @@ class UBM(Estimator):
     ) -> UBM:
         """A new diagonal mixture, adapted by MAP to one speaker's frames."""
         settings = {"relevance": relevance, "means": means, "variances": variances, "weights": weights}
-        model = self._fitted().adapt(matrix_for(self, X, fitting=False), to_json(settings))
+        model = self._fitted().adapt(matrix_for(self, _joined(X), fitting=False), to_json(settings))
         speaker = copy.copy(self).set_params(covariance="diagonal")
         speaker._keep_mixture(model, [])
         return speaker

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
 
 import ivlab
 
@@ -52,6 +54,10 @@ def test_uncertainty_is_that_of_stacked_gaussians(labeled, random):
     with pytest.raises(ValueError, match="uncertainty"):
         ivlab.TwoCovPLDA().fit(X, y).llr(X[:2], X[2:3], **given)
 
+    # A linear map of full rank changes no likelihood ratio, if the covariances go through it too.
+    whitened = make_pipeline(ivlab.Whiten(), ivlab.TwoCovPLDA(uncertainty="exact")).fit(X, y)
+    assert_allclose(ivlab.llr(whitened, X[:2], X[2:3], **given), plda.llr(X[:2], X[2:3], **given), atol=1e-4)
+
     lda = ivlab.LDA(2).fit(X, y)
     assert_allclose(lda.transform_covariances(X[:3], covariances), lda.components_ @ covariances @ lda.components_.T)
 
@@ -66,6 +72,16 @@ def test_learned_values_are_near_the_true_ones(labeled):
     assert_allclose(full.G_ @ full.G_.T + np.diag(full.noise_), full.W_, atol=1e-9)
     with pytest.raises(ValueError, match="read-only"):
         pickle.loads(pickle.dumps(plda)).B_[0, 0] = 1
+    with pytest.raises(AttributeError, match="read-only"):
+        plda.B_ = 10 * plda.B_
+
+
+def test_a_grid_search_finds_that_every_dimension_helps(labeled):
+    X, y = labeled
+    pipeline = make_pipeline(ivlab.LDA(), ivlab.TwoCovPLDA()).set_output(transform="pandas")
+    search = GridSearchCV(pipeline, {"lda__dim": [1, 6]}, cv=GroupKFold(3), error_score="raise").fit(X, y, groups=y)
+    assert search.best_params_ == {"lda__dim": 6}
+    assert search.best_score_ > 0.8
 
 
 def test_adaptation_by_interpolation_mixes_two_models(labeled):
@@ -135,6 +151,9 @@ def test_a_fusion_is_a_balanced_logistic_regression(random):
     fusion = ivlab.Calibration().fit(scores, np.where(targets, "target", "nontarget"))
     peer = LogisticRegression(C=1e9, class_weight="balanced", tol=1e-8).fit(scores, targets)
     assert_allclose(fusion.decision_function(scores), peer.decision_function(scores), atol=0.05)
+
+    with pytest.warns(UserWarning, match="`impostor` is taken for the targets"):
+        ivlab.Calibration().fit(scores, np.where(targets, "genuine", "impostor"))
 
     # The scale of the scores depends on a measure, which only a calibration with it can undo.
     scale = random.choice([1.0, 4.0], size=20_000)

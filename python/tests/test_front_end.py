@@ -9,6 +9,7 @@ from scipy.io import wavfile
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import ivlab
@@ -121,6 +122,13 @@ def test_an_ivector_is_the_posterior_of_the_formula(utterances):
     with pytest.raises(ValueError, match="another UBM"):
         extractor.transform(ubm.fit(utterances[:20]).transform(utterances))
     assert_allclose(extractor.transform(statistics), ivectors, atol=1e-4)
+
+
+def test_frames_and_statistics_split_into_folds(utterances):
+    assert np.all(cross_val_score(ivlab.UBM(4), utterances, cv=2) > cross_val_score(ivlab.UBM(1), utterances, cv=2))
+    pipeline = make_pipeline(ivlab.TotalVariability(2), ivlab.Cosine())
+    statistics = ivlab.UBM(4).fit_transform([half for frames in utterances for half in np.split(frames, 2)])
+    assert np.all(cross_val_score(pipeline, statistics, np.repeat(np.arange(40), 2), cv=2) > 0.7)
 
 
 def test_a_pipeline_from_files_clones_and_pickles(files):

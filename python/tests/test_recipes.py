@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import h5py
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from conftest import TINY
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import make_pipeline
 
 import ivlab
@@ -91,6 +93,44 @@ def test_a_faulty_back_end_is_named(tiny, scores, message):
         tiny.compare({"faulty": backend}, out="faulty")
 
 
+@pytest.fixture
+def enrolled(labeled):
+    """A run on embeddings, in which ten speakers enrol with three recordings each."""
+    X, y = labeled
+    rows = np.arange(len(y))
+    folders = {"train": y >= 10, "enroll": (y < 10) & (rows % 8 < 3), "test": (y < 10) & (rows % 8 >= 3)}
+    for name, chosen in folders.items():
+        folder = Path("corpus", name)
+        folder.mkdir(parents=True)
+        np.savez(folder / "embeddings.npz", **{f"u{row:03}": X[row] for row in rows[chosen]})
+        (folder / "utt2spk").write_text("".join(f"u{row:03} s{y[row]}\n" for row in rows[chosen]))
+    pairs = [(speaker, row) for speaker in range(10) for row in rows[folders["test"]]]
+    lines = [f"s{speaker} u{row:03} {int(y[row] == speaker)}\n" for speaker, row in pairs]
+    Path("corpus/test/trials").write_text("".join(lines))
+    return ivlab.run({"data": {"input": "embeddings"}, "systems": TINY["systems"]}, data="corpus", quiet=True)
+
+
+def test_several_enrolment_recordings_count_as_in_the_recipe(enrolled):
+    class Distance:
+        def fit(self, X, y):
+            pass
+
+        def llr(self, enroll, test):
+            return np.linalg.norm(enroll[:, None] - test, axis=2)
+
+    with pytest.warns(UserWarning, match="speaker's mean"), pytest.warns(UserWarning, match="score lower"):
+        comparison = pickle.loads(pickle.dumps(enrolled)).compare({"mine": as_in_the_recipe(), "distance": Distance()})
+    assert_allclose(comparison.scores("mine"), enrolled.scores("plda"), atol=1e-8)
+
+
+def test_a_model_of_embeddings_takes_rows_and_lists(enrolled):
+    known = enrolled.embeddings("enroll").vectors[:3]
+    questioned = enrolled.embeddings("test").vectors[0]
+    for form in (known, list(known), known.tolist()):
+        assert enrolled.model().verify(form, questioned.tolist()).llr == pytest.approx(enrolled.scores()[0])
+    assert_array_equal(enrolled.model().embed(known[0].tolist()), known[:1])
+
+
 def test_a_model_answers_as_the_command_does(tiny, files, command):
     path = tiny.folder / "model.h5"
     model = ivlab.Model.open(path)
@@ -119,3 +159,12 @@ def test_it_lives_beside_h5py(tiny):
     with h5py.File(tiny.folder / "model.h5") as file:
         assert ivlab.Model.open(tiny.folder / "model.h5").name == "plda"
         assert len(file.keys()) > 0
+
+
+def test_a_pickle_of_format_1_gives_its_scores(repository):
+    fixtures = repository / "tests/fixtures"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InconsistentVersionWarning)
+        pipeline, calibration, expected = pickle.loads((fixtures / "pickle-1/estimators.pickle").read_bytes())
+    scores = ivlab.llr(pipeline, fixtures / "format-1/known.wav", fixtures / "format-1/questioned.wav")
+    assert_allclose(calibration.decision_function(scores.ravel()), expected, atol=1e-2)

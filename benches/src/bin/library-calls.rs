@@ -8,14 +8,15 @@ use ivlab_benches::seconds;
 use ivlab_gmm::Ubm;
 use ivlab_math::Matrix;
 use ivlab_plda_core::Enrollments;
+use ivlab_plda_msr::{SimplifiedModel, SimplifiedSettings};
 
 /// A file holds little-endian f32 values, one row after another.
 #[derive(Parser)]
 enum Work {
     /// Train a UBM with the settings in `json`
     Ubm { file: PathBuf, dim: usize, json: String },
-    /// Train a PLDA on consecutive speakers, and score the first rows against themselves
-    Plda { file: PathBuf, dim: usize, per_speaker: usize, scored_rows: usize },
+    /// Train a simplified PLDA on consecutive speakers, and score the first rows against themselves
+    Plda { file: PathBuf, dim: usize, rank: usize, per_speaker: usize, scored_rows: usize },
 }
 
 fn read(file: PathBuf, dim: usize) -> Result<Matrix<f32>> {
@@ -31,13 +32,14 @@ fn main() -> Result<()> {
             let report = |_| Ok::<(), ivlab_gmm::Error>(());
             seconds(|| Ubm::train(frames.as_slice(), dim, &settings, 1, report).expect("the UBM trains"))
         }
-        Work::Plda { file, dim, per_speaker, scored_rows } => {
+        Work::Plda { file, dim, rank, per_speaker, scored_rows } => {
             let vectors: Matrix<f64> = read(file, dim)?.cast();
             let speakers: Vec<usize> = (0..vectors.rows()).map(|row| row / per_speaker).collect();
             let test = vectors.select_rows(0..scored_rows);
             let enrolled = Enrollments::single(test.clone());
             seconds(|| {
-                let trained = ivlab_plda_two_cov::Model::train(&Default::default(), &vectors, &speakers, 1);
+                let trained =
+                    SimplifiedModel::train(&SimplifiedSettings::default().with_rank(rank), &vectors, &speakers, 1);
                 let (model, _) = trained.expect("the PLDA trains");
                 ivlab_scoring::score_matrix(&model.prepare(&enrolled, &test))
             })

@@ -86,7 +86,7 @@ impl Experiment {
         table: Option<&str>,
         changes: &str,
         data: Option<PathBuf>,
-        cache: Option<PathBuf>,
+        cache: PathBuf,
         allow_commands: bool,
         quiet: bool,
     ) -> PyResult<Self> {
@@ -96,8 +96,7 @@ impl Experiment {
                 Some(table) => Study::from_toml(name, &json::parse::<toml::Table>(table)?.to_string(), &overrides)?,
                 None => Study::load(name, &overrides)?,
             };
-            // Results are read later, perhaps from another current folder.
-            let cache = Cache::new(&std::path::absolute(cache.unwrap_or(Cache::DEFAULT_FOLDER.into()))?)?;
+            let cache = Cache::new(&cache)?;
             Ok(Self { study, data, cache, allow_commands, quiet })
         })
     }

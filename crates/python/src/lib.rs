@@ -32,6 +32,7 @@ fn command(py: Python<'_>, program: PathBuf, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("DEFAULT_CACHE", ivlab_runner::Cache::DEFAULT_FOLDER)?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(audio::read_audio, module)?)?;
     module.add_function(wrap_pyfunction!(audio::features, module)?)?;

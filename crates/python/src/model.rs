@@ -54,9 +54,10 @@ impl Model {
         call(py, "model", |_| ivlab_system::Model::open(&path).map(Self))
     }
 
-    /// Its name, whether it is calibrated, and its sample rate.
-    fn describe(&self) -> (&str, bool, Option<u32>) {
-        (self.0.name(), self.0.is_calibrated(), self.0.sample_rate())
+    /// Its name, whether it is calibrated, its sample rate, and what it takes.
+    fn describe(&self) -> (&str, bool, Option<u32>, String) {
+        let input = format!("{:?}", self.0.input()).to_lowercase();
+        (self.0.name(), self.0.is_calibrated(), self.0.sample_rate(), input)
     }
 
     fn embed<'py>(

@@ -36,7 +36,10 @@ pub(super) fn check_plda_size(dim: usize, speakers: usize) -> Result<()> {
         dim <= MAX_COVARIANCE_DIM,
         "PLDA takes at most {MAX_COVARIANCE_DIM} dimensions, not {dim}\n  help: add a transform such as `{{ pca = 400 }}`"
     );
-    ensure!(speakers >= 2, "PLDA needs at least two training speakers\n  help: check train/utt2spk");
+    ensure!(
+        speakers >= 2,
+        "PLDA needs at least two training speakers\n  help: check their labels, such as train/utt2spk"
+    );
     Ok(())
 }
 
