@@ -152,8 +152,8 @@ class Results:
     ) -> Results:
         """Add back ends of your own to the systems of the base variant, with the same paired intervals and report.
 
-        A copy of each is fitted to the training embeddings of `system`, and then scores every trial list as it was recorded.
-        It may be a `Pipeline`. The new results go to `out`, by default the subfolder comparison/.
+        A copy of each is fitted to the training embeddings of `system`, and then scores every trial list as it was
+        recorded. It may be a `Pipeline`. The new results go to `out`, by default the subfolder comparison/.
         """
         if not isinstance(backends, Mapping) or any(isinstance(backend, type) for backend in backends.values()):
             raise TypeError('these are not named back ends\n  help: write `compare({"mine": MyBackend()})`')

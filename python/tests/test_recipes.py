@@ -4,7 +4,6 @@ import json
 import pickle
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import h5py
@@ -12,7 +11,6 @@ import numpy as np
 import pytest
 from conftest import TINY
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import make_pipeline
 
 import ivlab
@@ -163,8 +161,6 @@ def test_it_lives_beside_h5py(tiny):
 
 def test_a_pickle_of_format_1_gives_its_scores(repository):
     fixtures = repository / "tests/fixtures"
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InconsistentVersionWarning)
-        pipeline, calibration, expected = pickle.loads((fixtures / "pickle-1/estimators.pickle").read_bytes())
-    scores = ivlab.llr(pipeline, fixtures / "format-1/known.wav", fixtures / "format-1/questioned.wav")
+    steps, calibration, expected = pickle.loads((fixtures / "pickle-1/estimators.pickle").read_bytes())
+    scores = ivlab.llr(make_pipeline(*steps), fixtures / "format-1/known.wav", fixtures / "format-1/questioned.wav")
     assert_allclose(calibration.decision_function(scores.ravel()), expected, atol=1e-2)
