@@ -95,6 +95,7 @@ fn tasks_find_a_cmake_and_pass_on_arguments_and_status() {
     sandbox.script("bin/python3", r#"test "$2" != pytest"#);
     sandbox.expect(&["test"], 1, &[]);
 
+    fs::write(folder.join("Cargo.toml"), "").unwrap();
     sandbox.expect(&["lint"], 0, &["cargo fmt", "cargo clippy", "--no-default-features", "cargo doc"]);
     for package in HEAVY.split(' ') {
         sandbox.cargo(&format!("faer {package}"), HEAVY);
