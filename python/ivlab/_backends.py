@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,20 +31,13 @@ class Backend(Estimator):
     """What turns the two sides of a trial into a score."""
 
     _kind: ClassVar[str]
-    _needs_speakers: ClassVar[bool] = True
+    _needs_speakers = True
     objectives_: Doubles
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = self._needs_speakers
-        return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Train on the rows of `X`, whose speakers are `y`. `objectives_` then has EM's objective at each iteration."""
         vectors = matrix_for(self, X, fitting=True)
-        speakers = np.zeros(len(vectors), np.uintp)
-        if self._needs_speakers:
-            speakers = speaker_numbers(self, y, len(vectors))
+        speakers = self._speakers(y, len(vectors))
         seed = seed_of(getattr(self, "random_state", 1))
         model, objectives = native.Backend.train(self._settings(kind=self._kind), vectors, speakers, seed)
         self._keep(model, model.parameters() | {"objectives": np.array(objectives)})

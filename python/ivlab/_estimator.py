@@ -3,10 +3,11 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ivlab._convert import to_json
+from ivlab._convert import speaker_numbers, to_json
 
 
 class Estimator(BaseEstimator):
@@ -15,6 +16,12 @@ class Estimator(BaseEstimator):
     _model: Any
     # The fewest rows and columns that it can be fitted to.
     _least_shape: ClassVar[tuple[int, int]] = (2, 1)
+    _needs_speakers: ClassVar[bool] = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self._needs_speakers
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -33,6 +40,10 @@ class Estimator(BaseEstimator):
         parameters = self.get_params(deep=False)
         parameters.pop("random_state", None)
         return to_json(parameters | more)
+
+    def _speakers(self, y: ArrayLike | None, rows: int) -> NDArray[np.uintp]:
+        """A number for the speaker of each training row. If it needs no speakers, `y` is not looked at."""
+        return speaker_numbers(self, y, rows) if self._needs_speakers else np.zeros(rows, np.uintp)
 
     def _fitted(self) -> Any:
         check_is_fitted(self)

@@ -181,12 +181,13 @@ class Results:
         """The text of a score file for all lists."""
         train = self.embeddings("train", system)
         backend.fit(train.vectors.astype(np.float64), train.speakers)
-        test = self.embeddings("test", system)
+        listings = self._experiment().trial_lists()
+        folders = {"test"} | {listing["enroll_folder"] for listing in listings}
+        embeddings = {folder: self.embeddings(folder, system) for folder in folders}
         scores: dict[tuple[str, str], float] = {}
-        for listing in self._experiment().trial_lists():
+        for listing in listings:
             trials = trials_from(listing)
-            enroll = self.embeddings(listing["enroll_folder"], system)
-            of_list = score_trials(backend, trials, enroll, test)
+            of_list = score_trials(backend, trials, embeddings[listing["enroll_folder"]], embeddings["test"])
             if trials.targets is not None:
                 # It warns of scores that are the wrong way round.
                 metrics(of_list, trials.targets)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
@@ -17,7 +16,6 @@ from ivlab._convert import (
     matrix,
     matrix_for,
     seed_of,
-    speaker_numbers,
     to_json,
 )
 from ivlab._estimator import Estimator
@@ -28,13 +26,6 @@ if TYPE_CHECKING:
 
 class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """One item of a recipe's `transforms`."""
-
-    _needs_speakers: ClassVar[bool] = False
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = self._needs_speakers
-        return tags
 
     def _item(self) -> Any:
         """The transform as a recipe writes it."""
@@ -48,9 +39,7 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> Doubles:
         """Fit it, and return the rows of `X` as a later step is to be trained on them."""
         vectors = matrix_for(self, X, fitting=True)
-        speakers = np.zeros(len(vectors), np.uintp)
-        if self._needs_speakers:
-            speakers = speaker_numbers(self, y, len(vectors))
+        speakers = self._speakers(y, len(vectors))
         in_domain = getattr(self, "in_domain", None)
         if in_domain is not None:
             in_domain = matrix(in_domain, "in_domain")

@@ -54,7 +54,8 @@ fn in_three_dimensions_the_functions_have_closed_forms() {
 /// On a circle, the speaker can be integrated out by brute force.
 #[test]
 fn a_score_is_a_ratio_of_integrals_over_the_speaker() {
-    let (between, within) = (1.5, 8.0);
+    let between = 1.5;
+    let within = 8.0;
     let model = Model::new(vec![1.0, 0.0], between, within).unwrap();
     let likelihood = |angles: &[f64]| {
         let at = |step: u32| {
