@@ -58,25 +58,33 @@ impl<T: Element> Rows<T> {
 
     /// Reads a range of rows.
     pub fn read(&self, rows: Range<usize>) -> Result<Matrix<T>> {
-        if let Some(check) = &self.check {
-            check.require()?;
-        }
-        // The library allocates what it reads in small pages. For a long read, the page faults would cost more than
-        // copying the rows from small pieces.
-        let bytes_per_row = (self.cols * size_of::<T>()).max(1);
-        if rows.len() * bytes_per_row <= 8 * PIECE_BYTES {
+        if rows.len() * self.cols * size_of::<T>() <= 8 * PIECE_BYTES {
             return self.read_piece(rows);
         }
         let mut matrix = Matrix::with_room(rows.len(), self.cols);
-        let rows_per_piece = (PIECE_BYTES / bytes_per_row).max(1);
-        for piece in blocks(rows.len(), rows_per_piece) {
-            let first = rows.start + piece.start;
-            matrix.append(&self.read_piece(first..first + piece.len())?);
-        }
+        self.read_onto(rows, &mut matrix)?;
         Ok(matrix)
     }
 
+    /// Appends a range of rows to `matrix`.
+    ///
+    /// # Panics
+    /// If that has another number of columns.
+    pub fn read_onto(&self, rows: Range<usize>, matrix: &mut Matrix<T>) -> Result<()> {
+        // The library allocates what it reads in small pages. For a long read, the page faults would cost more than
+        // copying the rows from small pieces.
+        let bytes_per_row = (self.cols * size_of::<T>()).max(1);
+        for piece in blocks(rows.len(), (PIECE_BYTES / bytes_per_row).max(1)) {
+            let first = rows.start + piece.start;
+            matrix.append(&self.read_piece(first..first + piece.len())?);
+        }
+        Ok(())
+    }
+
     fn read_piece(&self, rows: Range<usize>) -> Result<Matrix<T>> {
+        if let Some(check) = &self.check {
+            check.require()?;
+        }
         if rows.is_empty() {
             return Ok(Matrix::zeros(0, self.cols));
         }

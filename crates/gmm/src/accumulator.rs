@@ -1,16 +1,13 @@
 //! Statistics summed over many frames, and the EM update that they give.
 //!
-//! The plain forms are [`plain::statistics`](crate::plain::statistics) and [`plain::update`](crate::plain::update).
+//! The plain form of the update is [`plain::update`](crate::plain::update).
 
-use ivlab_math::{AlignedRows, Covariances, Matrix, packed, random};
+use ivlab_math::{Covariances, Matrix, random};
 use rand::RngExt;
+use rayon::prelude::*;
 
-use crate::kernels::{Order, by_component};
-use crate::screen::Scratch;
-use crate::{Aligner, Error, Settings, Ubm};
+use crate::{Error, Settings, Ubm};
 
-/// Frames summed in f32 before the sums move to f64.
-const FRAMES_IN_SINGLE_PRECISION: usize = 16_384;
 /// A component with fewer frames than this is starved, and is seeded again.
 const LEAST_COUNT: f64 = 3.0;
 /// The least variance of a feature value, relative to the largest. It only matters for a constant one.
@@ -35,65 +32,6 @@ impl Accumulator {
             first_order: Matrix::zeros(components, dim),
             second_order: Covariances::zeros(components, dim, ubm.covariances.is_full()),
             log_likelihood: 0.0,
-        }
-    }
-
-    /// The E-step for some frames (frames × D).
-    ///
-    /// # Panics
-    /// Unless the sums, the aligner and the frames belong to one mixture.
-    pub fn add(&mut self, aligner: &Aligner, frames: &Matrix<f32>) {
-        let full = self.second_order.is_full();
-        // A full `S_c` is summed by `add_scatter`, so only a diagonal one needs the squares.
-        let mut sums = aligner.zero_sums(if full { Order::First } else { Order::Second });
-        let mut scratch = Scratch::default();
-        let mut pending_frames = 0;
-        aligner.for_each_block(frames, |block| {
-            self.log_likelihood += aligner.posteriors(block, &mut scratch);
-            aligner.add_block(block, &mut sums);
-            if full {
-                for (component, assignments) in by_component(&mut block.assignments) {
-                    let offsets = aligner.weighted_offsets(&block.expanded, component, assignments);
-                    self.add_scatter(component, &offsets.transposed_dot(&offsets));
-                }
-            }
-            pending_frames += block.frames;
-            if pending_frames >= FRAMES_IN_SINGLE_PRECISION {
-                self.absorb(aligner, &mut sums);
-                pending_frames = 0;
-            }
-        });
-        self.absorb(aligner, &mut sums);
-    }
-
-    fn add_scatter(&mut self, component: usize, scatter: &Matrix<f32>) {
-        let dim = scatter.rows();
-        let triangle = self.second_order.row_mut(component);
-        for row in 0..dim {
-            let sums = &mut triangle[packed::row_start(dim, row)..];
-            for (sum, &value) in sums.iter_mut().zip(&scatter.row(row)[row..]) {
-                *sum += f64::from(value);
-            }
-        }
-    }
-
-    /// Moves sums of `[1, x, x²]` into the totals, centring them on each component's mean.
-    fn absorb(&mut self, aligner: &Aligner, sums: &mut AlignedRows) {
-        let dim = aligner.dim();
-        let full = self.second_order.is_full();
-        for component in 0..sums.rows() {
-            let sums = sums.row_mut(component);
-            let count = f64::from(sums[0]);
-            self.counts[component] += count;
-            for (index, mean) in aligner.means.row(component).iter().enumerate() {
-                let linear = f64::from(sums[1 + index]);
-                self.first_order[(component, index)] += linear - count * mean;
-                if !full {
-                    let squared = f64::from(sums[1 + dim + index]);
-                    self.second_order.row_mut(component)[index] += squared - 2.0 * mean * linear + count * mean * mean;
-                }
-            }
-            sums.fill(0.0);
         }
     }
 
@@ -146,19 +84,16 @@ impl Accumulator {
         }
         let floor: Vec<f64> =
             self.overall_variances(ubm).iter().map(|variance| variance * settings.variance_floor).collect();
+        let estimates: Result<Vec<_>, Error> =
+            occupied.par_iter().map(|&component| self.estimate(component, &floor)).collect();
         let mut next = ubm.clone();
         next.weights.fill(0.0);
-        for component in occupied {
-            let count = self.counts[component];
-            let shift: Vec<f64> = self.first_order.row(component).iter().map(|sum| sum / count).collect();
-            let scatter = self.second_order.matrix(component);
-            let estimate =
-                Matrix::from_fn(ubm.dim(), ubm.dim(), |row, col| scatter[(row, col)] / count - shift[row] * shift[col]);
-            next.weights[component] = count;
+        for (component, (shift, covariance)) in occupied.into_iter().zip(estimates?) {
+            next.weights[component] = self.counts[component];
             for (mean, shift) in next.means.row_mut(component).iter_mut().zip(&shift) {
                 *mean += shift;
             }
-            next.covariances.set_floored(component, &estimate, &floor).map_err(|_| Error::NotFinite)?;
+            next.covariances.row_mut(component).copy_from_slice(covariance.rows().row(0));
         }
         let mut directions = random::stream(0, "re-seeding");
         for component in starved {
@@ -167,6 +102,18 @@ impl Accumulator {
         }
         next.normalize_weights();
         Ok(next)
+    }
+
+    /// How far one component's mean moves, and its new covariance.
+    fn estimate(&self, component: usize, floor: &[f64]) -> Result<(Vec<f64>, Covariances), Error> {
+        let count = self.counts[component];
+        let shift: Vec<f64> = self.first_order.row(component).iter().map(|sum| sum / count).collect();
+        let dim = shift.len();
+        let scatter = self.second_order.matrix(component);
+        let estimate = Matrix::from_fn(dim, dim, |row, col| scatter[(row, col)] / count - shift[row] * shift[col]);
+        let mut covariance = Covariances::zeros(1, dim, self.second_order.is_full());
+        covariance.set_floored(0, &estimate, floor).map_err(|_| Error::NotFinite)?;
+        Ok((shift, covariance))
     }
 
     /// The variance of each feature value over all frames.

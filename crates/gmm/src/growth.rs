@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
-use ivlab_math::parallel::{blocks, ordered_fold};
 use ivlab_math::{Covariances, Matrix, random};
 use rand::RngExt;
 
-use crate::{Accumulator, Aligner, Error, Settings, Ubm};
+use crate::pass::Passes;
+use crate::{Error, Settings, Ubm};
 
 const LEAST_FRAMES_PER_COMPONENT: usize = 10;
-const FRAMES_PER_TASK: usize = 4096;
+/// The first rounds have few frames, which must still be shared among the threads.
+const LEAST_FRAMES_PER_TASK: usize = 4096;
+const TASK_FRAMES_PER_COMPONENT: usize = 16;
 
 impl Ubm {
     /// Grows a diagonal mixture on a sample of frames, doubling it and running a few EM iterations in turn.
@@ -33,37 +35,35 @@ impl Ubm {
         let mean = Matrix::from_vec(1, dim, sample.mean_row());
         let identity = Covariances::diagonal(Matrix::from_vec(1, dim, vec![1.0; dim]));
         let start = Self::new(vec![1.0], mean, identity).map_err(|_| Error::NotFinite)?;
-        let mut ubm = start.refine(sample, settings)?;
+        let mut ubm = start.refine(sample, settings, 1, &go_on)?;
         let mut directions = random::stream(seed, "ubm");
         while ubm.components() < settings.components {
             let components = settings.components.min(2 * ubm.components());
             ubm = ubm.split_heaviest(components, || directions.random());
-            for _ in 0..settings.growth_iterations {
-                go_on()?;
-                ubm = ubm.refine(sample, settings)?;
-            }
+            ubm = ubm.refine(sample, settings, settings.growth_iterations, &go_on)?;
         }
         Ok(ubm)
     }
 
-    /// One EM iteration, on frames spread evenly over `sample`.
-    fn refine(&self, sample: &Matrix<f32>, settings: &Settings) -> Result<Self, Error> {
+    /// Some EM iterations, on frames spread evenly over `sample`.
+    fn refine<E: From<Error>>(
+        mut self,
+        sample: &Matrix<f32>,
+        settings: &Settings,
+        iterations: usize,
+        go_on: impl Fn() -> Result<(), E>,
+    ) -> Result<Self, E> {
         let used = sample.rows().min(settings.growth_frames * self.components());
-        let aligner = Aligner::new(self, settings.pruning());
-        let accumulate = |rows: Range<usize>| {
-            let mut sums = Accumulator::new(self);
-            let frames = sample.select_rows(rows.map(|row| row * sample.rows() / used));
-            sums.add(&aligner, &frames);
-            Ok(sums)
-        };
-        let mut total = Accumulator::new(self);
-        let tasks = blocks(used, FRAMES_PER_TASK).map(Ok);
-        let resident = 2 * rayon::current_num_threads();
-        ordered_fold(tasks, resident, accumulate, |sums| {
-            total.merge(&sums);
-            Ok(())
-        })?;
-        total.update(self, settings)
+        let frames_of = |rows: Range<usize>| Ok::<_, Error>(sample.select_rows(rows.map(|row| row * sample.rows() / used)));
+        let frames_per_task = LEAST_FRAMES_PER_TASK.max(TASK_FRAMES_PER_COMPONENT * self.components());
+        for first in (0..iterations).step_by(settings.shortlist_passes) {
+            let passes = Passes::new(&self, settings, used, frames_per_task);
+            for _ in first..iterations.min(first + settings.shortlist_passes) {
+                go_on()?;
+                self = passes.accumulate(&self, settings, frames_of)?.update(&self, settings)?;
+            }
+        }
+        Ok(self)
     }
 
     /// Splits the heaviest Gaussians in two, until there are `components`.

@@ -51,6 +51,8 @@ pub(crate) struct Expand<'a> {
     pub(crate) frames: &'a [f32],
     pub(crate) center: &'a [f32],
     pub(crate) expanded: &'a mut AlignedRows,
+    /// The row of the first frame.
+    pub(crate) first: usize,
 }
 
 impl WithSimd for Expand<'_> {
@@ -60,7 +62,7 @@ impl WithSimd for Expand<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let dim = self.center.len();
         for (index, frame) in self.frames.chunks_exact(dim).enumerate() {
-            let row = self.expanded.row_mut(index);
+            let row = self.expanded.row_mut(self.first + index);
             row[0] = 1.0;
             let (linear, squared) = row[1..].split_at_mut(dim);
             if dim >= S::F32_LANES {
@@ -90,7 +92,7 @@ fn expand<S: Simd>(simd: S, frame: &[f32], center: &[f32], linear: &mut [f32], s
 /// but the CPU can work on several frames at once.
 const FRAMES_IN_STEP: usize = 16;
 
-/// Finds the posteriors from rows of log-densities, and returns the sum of the frames' log-likelihoods.
+/// Finds the posteriors and the log-likelihoods from rows of log-densities.
 /// With a positive `min_posterior`, those that survive it are added to `assignments`; otherwise they replace the rows.
 pub(crate) struct Posteriors<'a> {
     pub(crate) densities: &'a mut AlignedRows,
@@ -99,15 +101,15 @@ pub(crate) struct Posteriors<'a> {
     pub(crate) components: usize,
     pub(crate) min_posterior: f32,
     pub(crate) assignments: &'a mut Vec<Assignment>,
+    pub(crate) log_likelihoods: &'a mut [f32],
 }
 
 impl WithSimd for Posteriors<'_> {
-    type Output = f64;
+    type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> f64 {
-        let Self { densities, frames, components, min_posterior, assignments } = self;
-        let mut log_likelihood = 0.0;
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { densities, frames, components, min_posterior, assignments, log_likelihoods } = self;
         for first in frames.clone().step_by(FRAMES_IN_STEP) {
             let step = || first..frames.end.min(first + FRAMES_IN_STEP);
             let mut peaks = [0.0; FRAMES_IN_STEP];
@@ -119,8 +121,8 @@ impl WithSimd for Posteriors<'_> {
             for ((frame, sum), &peak) in step().zip(&mut sums).zip(&peaks) {
                 *sum = simd::exponentiate(simd, &mut densities.row_mut(frame)[..components], peak);
             }
-            for (peak, sum) in peaks.iter().zip(&sums).take(step().len()) {
-                log_likelihood += f64::from(peak + sum.ln());
+            for ((frame, peak), sum) in step().zip(&peaks).zip(&sums) {
+                log_likelihoods[frame] = peak + sum.ln();
             }
             let earlier = assignments.len();
             for ((frame, scale), kept) in step().zip(sums.map(f32::recip)).zip(&mut kept) {
@@ -143,7 +145,6 @@ impl WithSimd for Posteriors<'_> {
                 assignment.weight *= scales[(assignment.frame as usize - first) % FRAMES_IN_STEP];
             }
         }
-        log_likelihood
     }
 }
 
@@ -201,7 +202,7 @@ impl WithSimd for AddFrames<'_> {
     }
 }
 
-/// Appends each component's count and centred first-order sum, and returns `sums` to zero.
+/// Appends each component's count and, unless that is zero, its centred first-order sum. Returns `sums` to zero.
 pub(crate) struct TakeStatistics<'a> {
     pub(crate) sums: &'a mut AlignedRows,
     pub(crate) means: &'a Matrix<f64>,
@@ -214,18 +215,64 @@ impl WithSimd for TakeStatistics<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        let start = self.first_order.len();
-        self.first_order.resize(start + self.means.as_slice().len(), 0.0);
-        for (component, centered) in self.first_order[start..].chunks_exact_mut(self.means.cols()).enumerate() {
-            let sums = self.sums.row(component);
-            let means = self.means.row(component);
+        for (component, means) in self.means.iter_rows().enumerate() {
+            let sums = self.sums.row_mut(component);
             let count = sums[0];
-            for ((centered, &sum), mean) in centered.iter_mut().zip(&sums[1..]).zip(means) {
-                *centered = (f64::from(sum) - f64::from(count) * mean) as f32;
-            }
             self.counts.push(count);
+            if count != 0.0 {
+                let centered = |(&sum, mean): (&f32, &f64)| (f64::from(sum) - f64::from(count) * mean) as f32;
+                self.first_order.extend(sums[1..].iter().zip(means).map(centered));
+                sums.fill(0.0);
+            }
         }
-        self.sums.as_mut_slice().fill(0.0);
+    }
+}
+
+/// The columns of `coefficients` as padded rows. Each row times `[1, x, x²]` is a component's log-density.
+pub(crate) fn by_row(coefficients: &Matrix<f32>) -> AlignedRows {
+    let mut weights = AlignedRows::zeros(coefficients.cols(), coefficients.rows().next_multiple_of(LANES));
+    weights.view_mut().subcols_mut(0, coefficients.rows()).copy_from(coefficients.view().transpose());
+    weights
+}
+
+/// Starts `out` with `terms` times each of the `chosen` rows of `weights`, four at a time.
+#[inline(always)]
+pub(crate) fn log_densities_of<S: Simd>(simd: S, terms: &[f32], weights: &AlignedRows, chosen: &[u32], out: &mut [f32]) {
+    let (terms, _) = S::as_simd_f32s(&terms[..weights.cols()]);
+    let last = chosen.len().saturating_sub(1);
+    for first in (0..chosen.len()).step_by(4) {
+        // A short group repeats its last row.
+        let slots = [first, last.min(first + 1), last.min(first + 2), last.min(first + 3)];
+        let row = |slot: usize| &S::as_simd_f32s(weights.row(chosen[slots[slot]] as usize)).0[..terms.len()];
+        let mut sums = [simd.splat_f32s(0.0); 4];
+        for ((((&term, a), b), c), d) in terms.iter().zip(row(0)).zip(row(1)).zip(row(2)).zip(row(3)) {
+            for (sum, &weight) in sums.iter_mut().zip([a, b, c, d]) {
+                *sum = simd.mul_add_e_f32s(term, weight, *sum);
+            }
+        }
+        for (slot, sum) in slots.into_iter().zip(sums) {
+            out[slot] = simd.reduce_sum_f32s(sum);
+        }
+    }
+}
+
+/// Starts each frame's row of `densities` with the diagonal log-densities of its shortlist.
+pub(crate) struct ScoreShortlists<'a> {
+    /// Each row times `[1, x, x²]` is a component's log-density.
+    pub(crate) weights: &'a AlignedRows,
+    pub(crate) expanded: &'a AlignedRows,
+    pub(crate) shortlists: &'a Matrix<u32>,
+    pub(crate) densities: &'a mut AlignedRows,
+}
+
+impl WithSimd for ScoreShortlists<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        for (frame, shortlist) in self.shortlists.iter_rows().enumerate() {
+            log_densities_of(simd, self.expanded.row(frame), self.weights, shortlist, self.densities.row_mut(frame));
+        }
     }
 }
 

@@ -25,20 +25,28 @@
 mod accumulator;
 mod aligner;
 mod block;
+mod diagonal;
+mod full;
 mod growth;
 mod kernels;
 mod map;
+mod pass;
 pub mod plain;
 mod screen;
+mod selection;
 mod settings;
+mod statistics;
 #[cfg(feature = "store")]
 mod store;
+mod summing;
 mod top_scoring;
 mod train;
 mod ubm;
 
 pub use accumulator::Accumulator;
-pub use aligner::{Aligner, Alignments, Statistics};
+pub use aligner::Aligner;
+pub use statistics::{Alignments, Statistics};
+pub use pass::Selector;
 pub use map::{MapSettings, supervector};
 pub use settings::{CovarianceKind, Pruning, Settings};
 pub use top_scoring::{SpeakerModel, TopScorer};

@@ -79,6 +79,22 @@ pub fn frame_posteriors(ubm: &Ubm, frames: &Matrix<f64>) -> Result<Matrix<f64>, 
     Ok(posteriors)
 }
 
+/// Each frame's `len` best components by their diagonal covariances, the best first. The frame is then aligned as if
+/// the mixture had no others.
+///
+/// # Panics
+/// If a frame does not have D values.
+pub fn shortlists(ubm: &Ubm, frames: &Matrix<f64>, len: usize) -> Result<Vec<Vec<usize>>, Error> {
+    let mut shortlists = Vec::new();
+    for log_densities in log_densities(&ubm.to_diagonal(), frames)?.iter_rows() {
+        let mut components: Vec<usize> = (0..ubm.components()).collect();
+        components.sort_by(|&a, &b| log_densities[b].total_cmp(&log_densities[a]));
+        components.truncate(len);
+        shortlists.push(components);
+    }
+    Ok(shortlists)
+}
+
 /// The Baum-Welch statistics of some frames. They are centred on the UBM's means, and not divided by the counts.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

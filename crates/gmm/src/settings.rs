@@ -25,7 +25,7 @@ pub struct Settings {
     pub components: usize,
     /// Diagonal or full covariances.
     pub covariance: CovarianceKind,
-    /// EM passes over every frame with diagonal covariances, after growth.
+    /// EM passes with diagonal covariances, after growth.
     pub iterations: usize,
     /// Further passes with full covariances, when those are chosen.
     pub full_iterations: usize,
@@ -39,6 +39,10 @@ pub struct Settings {
     pub min_posterior: f64,
     /// See [`Pruning::preselect`].
     pub preselect: usize,
+    /// In training, a frame's shortlist of components serves this many passes. With 1, each pass looks at all.
+    pub shortlist_passes: usize,
+    /// The passes after growth use one frame in this many.
+    pub subsample: usize,
 }
 
 impl Default for Settings {
@@ -53,6 +57,8 @@ impl Default for Settings {
             variance_floor: 0.01,
             min_posterior: 0.001,
             preselect: 20,
+            shortlist_passes: 5,
+            subsample: 1,
         }
     }
 }
@@ -72,6 +78,8 @@ impl Settings {
         require((20..=1_000_000).contains(&self.growth_frames), "growth_frames", "from 20 to 1000000")?;
         require((1e-6..=1.0).contains(&self.variance_floor), "variance_floor", "from 1e-6 to 1")?;
         require((0.0..1.0).contains(&self.min_posterior), "min_posterior", "at least 0 (no pruning) and below 1")?;
+        require((1..=1000).contains(&self.shortlist_passes), "shortlist_passes", "from 1 to 1000")?;
+        require((1..=1000).contains(&self.subsample), "subsample", "from 1 to 1000")?;
         require(self.preselect >= 1, "preselect", "at least 1")
     }
 
@@ -80,7 +88,13 @@ impl Settings {
         Pruning::new(self.min_posterior, self.preselect)
     }
 
-    /// The number of passes over every frame.
+    /// Whether pass number `pass`, counted from 0, finds new shortlists. The first pass with each kind of covariance does.
+    pub fn selects_in(&self, pass: usize) -> bool {
+        let of_its_kind = if pass < self.iterations { pass } else { pass - self.iterations };
+        of_its_kind % self.shortlist_passes == 0
+    }
+
+    /// The number of passes after growth.
     pub fn passes(&self) -> usize {
         match self.covariance {
             CovarianceKind::Diagonal => self.iterations,

@@ -2,7 +2,7 @@
 
 use ivlab_artifact::{Group, Result, Store};
 
-use crate::{Accumulator, Ubm};
+use crate::{Accumulator, Pruning, Selector, Ubm};
 
 impl Store for Ubm {
     fn save(&self, group: &Group) -> Result<()> {
@@ -16,6 +16,19 @@ impl Store for Ubm {
         let means = group.read_matrix("means")?;
         let covariances = group.load("covariances")?;
         Self::new(weights, means, covariances).map_err(|error| group.malformed(error))
+    }
+}
+
+impl Store for Selector {
+    fn save(&self, group: &Group) -> Result<()> {
+        group.write_json("pruning", &self.pruning)?;
+        self.ubm.save(group)
+    }
+
+    fn load(group: &Group) -> Result<Self> {
+        let pruning: Pruning = group.read_json("pruning")?;
+        group.require(pruning.preselect > 0, "its shortlists are empty")?;
+        Ok(Self::with(Ubm::load(group)?, pruning))
     }
 }
 

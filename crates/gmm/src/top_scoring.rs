@@ -97,8 +97,8 @@ impl TopScorer {
     fn best_components(&self, frames: &Matrix<f32>) -> Vec<Assignment> {
         let mut best = Vec::new();
         let mut slots = Vec::new();
-        self.aligner.for_each_block(frames, |block| {
-            self.aligner.log_densities(block);
+        self.aligner.for_each_block(frames, |block, _| {
+            self.aligner.diagonal.log_densities(&block.expanded, 0..block.frames, block.densities.view_mut());
             for frame in 0..block.frames {
                 select_best(&block.densities.row(frame)[..self.ubm.components()], self.top, &mut best);
                 let peak = best[0].log_density;

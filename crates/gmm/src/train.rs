@@ -3,14 +3,12 @@
 use std::ops::Range;
 
 use ivlab_math::Matrix;
-use ivlab_math::parallel::{blocks, ordered_fold};
 
-use crate::{Accumulator, Aligner, Error, Settings, Ubm};
-
-const FRAMES_PER_TASK: usize = 16_384;
+use crate::pass::Passes;
+use crate::{Error, Settings, Ubm};
 
 impl Ubm {
-    /// Grows a mixture on `frames`, which hold rows of `dim` values, and then makes the EM passes over all of them.
+    /// Grows a mixture on `frames`, which hold rows of `dim` values, and then makes the EM passes over them.
     /// Also returns the objective of each pass.
     ///
     /// `report` is often told the fraction of the work that is done. An error from it ends the training.
@@ -32,27 +30,23 @@ impl Ubm {
         let mut ubm = Self::grow_while(&sample, settings, seed, || report(0.0))?;
         drop(sample);
 
+        let used = count.div_ceil(settings.subsample);
         let mut objectives = Vec::new();
+        let mut passes = Passes::new(&ubm, settings, used, ubm.frames_per_task());
         for pass in 0..settings.passes() {
             if pass == settings.iterations {
                 ubm = ubm.to_full();
             }
-            let aligner = Aligner::new(&ubm, settings.pruning());
-            let accumulate = |rows: Range<usize>| {
+            if settings.selects_in(pass) {
+                passes = Passes::new(&ubm, settings, used, ubm.frames_per_task());
+            }
+            let frames_of = |rows: Range<usize>| {
                 // The growth counts as one pass.
-                let passes_done = 1.0 + pass as f64 + rows.start as f64 / count as f64;
+                let passes_done = 1.0 + pass as f64 + rows.start as f64 / used as f64;
                 report(passes_done / (1 + settings.passes()) as f64)?;
-                let block = Matrix::from_vec(rows.len(), dim, frames[rows.start * dim..rows.end * dim].to_vec());
-                let mut sums = Accumulator::new(&ubm);
-                sums.add(&aligner, &block);
-                Ok(sums)
+                Ok::<_, E>(Matrix::from_rows(dim, rows.map(|row| &frames[row * settings.subsample * dim..][..dim])))
             };
-            let mut total = Accumulator::new(&ubm);
-            let tasks = blocks(count, FRAMES_PER_TASK).map(Ok::<_, E>);
-            ordered_fold(tasks, 2 * rayon::current_num_threads(), accumulate, |sums| {
-                total.merge(&sums);
-                Ok(())
-            })?;
+            let total = passes.accumulate(&ubm, settings, frames_of)?;
             objectives.push(total.objective());
             ubm = total.update(&ubm, settings)?;
         }

@@ -5,7 +5,7 @@
 use std::borrow::Borrow;
 use std::ops::AddAssign;
 
-use ivlab_math::{Matrix, Write, multiply_wide, packed};
+use ivlab_math::{Matrix, Write, multiply_sparse, packed};
 use rayon::prelude::*;
 
 use crate::extractor::{Posteriors, Precomputed};
@@ -39,7 +39,7 @@ pub struct Totals(pub(crate) Sums);
 pub(crate) struct Sums {
     /// Each packed `A_c = sum_s N_c(s)·E[wwᵀ]`. C × R(R + 1)/2.
     pub(crate) weighted_moments: Matrix<f32>,
-    /// Each `B_cᵀ = sum_s E[w]·F_c(s)ᵀ`, side by side, with `F` whitened. R × C·D.
+    /// Each `B_c = sum_s F_c(s)·E[w]ᵀ`, one under another, with `F` whitened. C·D × R.
     pub(crate) cross: Matrix<f32>,
     /// `sum_s N_c(s)`. Length C.
     pub(crate) counts: Vec<f64>,
@@ -55,7 +55,7 @@ impl Sums {
         let triangle_len = packed::len(model.dim());
         Self {
             weighted_moments: Matrix::zeros(components, triangle_len),
-            cross: Matrix::zeros(model.dim(), model.whitened.rows()),
+            cross: Matrix::zeros(model.whitened.rows(), model.dim()),
             counts: vec![0.0; components],
             moments: vec![0.0; triangle_len],
             utterances: 0,
@@ -76,7 +76,7 @@ fn add<Sum: AddAssign, T: Copy + Into<Sum>>(sums: &mut [Sum], values: &[T]) {
 }
 
 /// Adds or copies `sums` to `totals`, on rayon's threads.
-fn merge_matrix(totals: &mut Matrix<f32>, write: Write, sums: &Matrix<f32>) {
+pub(crate) fn merge_matrix(totals: &mut Matrix<f32>, write: Write, sums: &Matrix<f32>) {
     assert_eq!((totals.rows(), totals.cols()), (sums.rows(), sums.cols()), "sums must belong to one model");
     let spans = totals.as_mut_slice().par_chunks_mut(SPAN).zip(sums.as_slice().par_chunks(SPAN));
     spans.for_each(|(totals, sums)| match write {
@@ -107,10 +107,10 @@ impl Accumulator {
         self.add_with(extractor.model(), &extractor.precomputed, batch)
     }
 
-    fn add_with(&mut self, model: &Model, precomputed: &Precomputed, mut batch: Batch) -> Result<(), Error> {
+    fn add_with(&mut self, model: &Model, precomputed: &Precomputed, batch: Batch) -> Result<(), Error> {
         let Self { sums, buffer } = self;
-        let Posteriors { means, objective } =
-            precomputed.posteriors(model, &mut batch, buffer, Moments::FirstAndSecond)?;
+        let Posteriors { whitened, means, objective } =
+            precomputed.posteriors(model, &batch, buffer, Moments::FirstAndSecond)?;
         let moments = buffer.view().subrows(0, means.rows());
         let write = sums.write();
         rayon::scope(|scope| {
@@ -120,10 +120,8 @@ impl Accumulator {
                     add(&mut sums.moments, moments);
                 }
             });
-            scope.spawn(|_| {
-                multiply_wide(sums.cross.view_mut(), write, means.transpose().view(), batch.first_order.view())
-            });
-            multiply_wide(sums.weighted_moments.view_mut(), write, batch.counts.transpose().view(), moments);
+            scope.spawn(|_| _ = whitened.correlate(&mut sums.cross, write, &means));
+            multiply_sparse(sums.weighted_moments.view_mut(), write, batch.counts.transpose().view(), moments);
         });
         sums.utterances += means.rows() as u64;
         sums.objective += objective;
@@ -135,6 +133,20 @@ impl Totals {
     /// Zero sums, shaped for `model`.
     pub fn new(model: &Model) -> Self {
         Self(Sums::new(model))
+    }
+
+    /// Adds one group's sums, and [clears](Accumulator::clear) them. The first group's are moved, not copied.
+    ///
+    /// # Panics
+    /// If they were shaped for another model.
+    pub fn take(&mut self, group: &mut Accumulator) {
+        let shape = |sums: &Sums| (sums.counts.len(), sums.cross.rows(), sums.cross.cols());
+        if self.0.utterances == 0 && shape(&self.0) == shape(&group.sums) {
+            std::mem::swap(&mut self.0, &mut group.sums);
+        } else {
+            self.merge(group);
+        }
+        group.clear();
     }
 
     /// Adds one group's sums.

@@ -4,19 +4,15 @@
 //! products for a whole batch. The rest is done for each utterance in `posterior.rs`.
 
 use std::borrow::Borrow;
-use std::ops::Range;
 
-use ivlab_math::parallel::blocks;
-use ivlab_math::{Matrix, Panels, Write, multiply_wide, packed};
+use ivlab_math::{Matrix, Panels, Write, multiply_sparse, packed};
 use pulp::Arch;
 use rayon::prelude::*;
 
 use crate::posterior::{Moments, Posterior, Scratch};
+use crate::whitened::Whitened;
 use crate::whitening::Whiteners;
 use crate::{Batch, Error, Model};
-
-/// Supervector values in one partial product of `F·T`.
-const PROJECTION_SPAN: usize = 2304;
 
 /// A [`Model`], owned or borrowed, with the terms that all utterances need. Its work runs on rayon's threads.
 #[derive(Clone, Debug)]
@@ -38,18 +34,18 @@ impl<M: Borrow<Model> + Sync> Extractor<M> {
     }
 
     /// Each utterance's i-vector, `E[w]`. Utterances × R.
-    pub fn extract(&self, mut batch: Batch) -> Result<Matrix<f32>, Error> {
+    pub fn extract(&self, batch: Batch) -> Result<Matrix<f32>, Error> {
         let mut precisions = Matrix::default();
-        let posteriors = self.precomputed.posteriors(self.model(), &mut batch, &mut precisions, Moments::First)?;
+        let posteriors = self.precomputed.posteriors(self.model(), &batch, &mut precisions, Moments::First)?;
         Ok(posteriors.means)
     }
 
     /// The i-vectors of [`Extractor::extract`], and each one's covariance `L⁻¹` as a [`packed`] triangle.
     /// Utterances × R, and utterances × R(R + 1)/2.
-    pub fn extract_with_covariances(&self, mut batch: Batch) -> Result<(Matrix<f32>, Matrix<f32>), Error> {
+    pub fn extract_with_covariances(&self, batch: Batch) -> Result<(Matrix<f32>, Matrix<f32>), Error> {
         let mut triangles = Matrix::zeros(batch.counts.rows(), packed::len(self.model().dim()));
         let moments = Moments::FirstAndCovariance;
-        let posteriors = self.precomputed.posteriors(self.model(), &mut batch, &mut triangles, moments)?;
+        let posteriors = self.precomputed.posteriors(self.model(), &batch, &mut triangles, moments)?;
         Ok((posteriors.means, triangles))
     }
 }
@@ -62,8 +58,12 @@ pub(crate) struct Precomputed {
     gram: Matrix<f32>,
 }
 
+type Unweighted = fn(usize, f32) -> f32;
+
 /// What the E-step gives for one batch.
-pub(crate) struct Posteriors {
+pub(crate) struct Posteriors<'a> {
+    /// The batch, as the sums of the M-step take it.
+    pub(crate) whitened: Whitened<'a, Unweighted>,
     /// Each `E[w]`. Utterances × R.
     pub(crate) means: Matrix<f32>,
     /// The batch's part of the objective.
@@ -75,30 +75,27 @@ impl Precomputed {
         Self { whiteners: Whiteners::new(&model.residual), gram: gram(model) }
     }
 
-    /// Whitens the batch, and finds its posteriors. `triangles` is a buffer for the precisions.
+    /// Finds the batch's posteriors. `triangles` is a buffer for the precisions.
     /// If `moments` asks for `Cov[w]` or `E[wwᵀ]`, its first rows hold those afterwards.
-    pub(crate) fn posteriors(
-        &self,
+    pub(crate) fn posteriors<'a>(
+        &'a self,
         model: &Model,
-        batch: &mut Batch,
+        batch: &'a Batch,
         triangles: &mut Matrix<f32>,
         moments: Moments,
-    ) -> Result<Posteriors, Error> {
-        if batch.counts.cols() != self.gram.rows() || batch.first_order.cols() != model.whitened.rows() {
-            return Err(Error::Malformed("the statistics come from a UBM of another size"));
-        }
+    ) -> Result<Posteriors<'a>, Error> {
+        let whitened = Whitened::<Unweighted>::new(batch, &self.whiteners, |_, _| 1.0)?;
         let utterances = batch.counts.rows();
         let dim = model.dim();
         if triangles.rows() < utterances {
             *triangles = Matrix::zeros(utterances, self.gram.cols());
         }
-        self.whiteners.apply(&mut batch.first_order);
 
         // Each row of `means` starts as `b`, and each row of `triangles` as `L − I`.
         let precisions = triangles.view_mut().subrows_mut(0, utterances);
         let (mut means, ()) = rayon::join(
-            || project(model, &batch.first_order),
-            || multiply_wide(precisions, Write::Replace, batch.counts.view(), self.gram.view()),
+            || whitened.project(&model.whitened),
+            || multiply_sparse(precisions, Write::Replace, batch.counts.view(), self.gram.view()),
         );
         let triangle_rows = triangles.as_mut_slice().par_chunks_mut(packed::len(dim));
         let mean_rows = means.as_mut_slice().par_chunks_mut(dim);
@@ -107,7 +104,7 @@ impl Precomputed {
             Arch::new().dispatch(Posterior { scratch, triangle, mean, moments })
         };
         let objectives: Result<Vec<f64>, Error> = rows.map_init(|| Scratch::new(dim), solve).collect();
-        Ok(Posteriors { means, objective: objectives?.iter().sum() })
+        Ok(Posteriors { whitened, means, objective: objectives?.iter().sum() })
     }
 }
 
@@ -134,24 +131,4 @@ fn gram(model: &Model) -> Matrix<f32> {
         },
     );
     gram
-}
-
-/// Each utterance's `b = sum_c T_cᵀΣ_c⁻¹F_c`, from its whitened `F`. Utterances × R.
-///
-/// The result is small and the sum is long, so each thread takes a part of the sum.
-fn project(model: &Model, whitened: &Matrix<f32>) -> Matrix<f32> {
-    let partial_sum = |span: Range<usize>| {
-        let first_order = whitened.view().subcols(span.start, span.len());
-        let loadings = model.whitened.view().subrows(span.start, span.len());
-        let mut part = Matrix::zeros(whitened.rows(), model.dim());
-        multiply_wide(part.view_mut(), Write::Replace, first_order, loadings);
-        part
-    };
-    let spans: Vec<_> = blocks(whitened.cols(), PROJECTION_SPAN).collect();
-    let parts: Vec<_> = spans.into_par_iter().map(partial_sum).collect();
-    let mut total = Matrix::zeros(whitened.rows(), model.dim());
-    for part in &parts {
-        total.add_scaled(1.0, part);
-    }
-    total
 }

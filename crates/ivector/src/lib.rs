@@ -3,6 +3,7 @@
 //!
 //! C is the number of UBM components, D the number of values in a frame, and R the i-vector's dimension.
 //! To read the formulas, start at [`plain`]. The rest of the crate computes the same things quickly.
+//! [`ppca`] is a simpler model of the same statistics, which trains many times faster.
 //!
 //! ```
 //! use ivlab_ivector::{Accumulator, Batch, Extractor, Model, Settings, Totals};
@@ -33,12 +34,14 @@ mod extractor;
 mod model;
 pub mod plain;
 mod posterior;
+pub mod ppca;
 mod settings;
 #[cfg(feature = "store")]
 mod store;
 mod train;
 mod triangular;
 mod update;
+mod whitened;
 mod whitening;
 
 pub use accumulator::{Accumulator, Totals};

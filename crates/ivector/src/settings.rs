@@ -19,11 +19,14 @@ pub struct Settings {
     pub minimum_divergence: bool,
     /// Re-estimate the residual covariances `Σ_c`, which otherwise stay the UBM's.
     pub update_residual: bool,
+    /// Train on only so many recordings, those with the most speech.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub longest: Option<usize>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { dim: 200, iterations: 5, minimum_divergence: true, update_residual: false }
+        Self { dim: 200, iterations: 5, minimum_divergence: true, update_residual: false, longest: None }
     }
 }
 
@@ -42,6 +45,9 @@ impl Settings {
         }
         if !(1..=1000).contains(&self.iterations) {
             return Err(Error::Setting { key: "iterations", expected: "from 1 to 1000".into() });
+        }
+        if self.longest.is_some_and(|longest| longest < 2) {
+            return Err(Error::Setting { key: "longest", expected: "at least 2".into() });
         }
         Ok(())
     }

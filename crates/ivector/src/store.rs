@@ -22,7 +22,7 @@ impl Store for Model {
 impl Store for Accumulator {
     fn save(&self, group: &Group) -> Result<()> {
         group.write_matrix("weighted_moments", &self.sums.weighted_moments)?;
-        group.write_matrix("cross", &self.sums.cross)?;
+        group.write_matrix("stacked_cross", &self.sums.cross)?;
         group.write_vector("counts", &self.sums.counts)?;
         group.write_vector("moments", &self.sums.moments)?;
         group.write_number("utterances", self.sums.utterances)?;
@@ -30,9 +30,12 @@ impl Store for Accumulator {
     }
 
     fn load(group: &Group) -> Result<Self> {
+        // Release b211619 stored the transpose.
+        let is_transposed = group.contains("cross");
+        let cross = if is_transposed { group.read_matrix("cross")?.transpose() } else { group.read_matrix("stacked_cross")? };
         let sums = Sums {
             weighted_moments: group.read_matrix("weighted_moments")?,
-            cross: group.read_matrix("cross")?,
+            cross,
             counts: group.read_vector("counts")?,
             moments: group.read_vector("moments")?,
             utterances: group.read_number("utterances")?,
@@ -41,7 +44,7 @@ impl Store for Accumulator {
         let triangle_len = sums.moments.len();
         let shapes_agree = sums.weighted_moments.rows() == sums.counts.len()
             && sums.weighted_moments.cols() == triangle_len
-            && packed::len(sums.cross.rows()) == triangle_len;
+            && packed::len(sums.cross.cols()) == triangle_len;
         group.require(shapes_agree, "the sums differ in shape")?;
         Ok(Self { sums, buffer: Matrix::default() })
     }

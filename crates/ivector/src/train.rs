@@ -7,7 +7,6 @@ use ivlab_math::parallel::blocks;
 
 use crate::{Accumulator, Batch, Error, Extractor, Model, Settings, Totals};
 
-const UTTERANCES_PER_BATCH: usize = 384;
 /// An [`Accumulator`] sums in single precision, so it is emptied after this many batches.
 const BATCHES_PER_GROUP: usize = 16;
 
@@ -28,7 +27,11 @@ impl Model {
             let expected = "false, as these statistics have no second order".into();
             return Err(Error::Setting { key: "update_residual", expected }.into());
         }
-        let batches: Vec<Range<usize>> = blocks(utterances, UTTERANCES_PER_BATCH).collect();
+        if settings.longest.is_some() {
+            let expected = "unset, as the caller chooses these statistics".into();
+            return Err(Error::Setting { key: "longest", expected }.into());
+        }
+        let batches: Vec<Range<usize>> = blocks(utterances, Batch::USUAL_ROWS).collect();
         let mut model = Self::initial(residual, settings, seed)?;
         let mut objectives = Vec::new();
         for iteration in 0..settings.iterations {
@@ -41,8 +44,7 @@ impl Model {
                     report(iterations_done / settings.iterations as f64)?;
                     sums.add(&extractor, batch(rows.clone())?)?;
                 }
-                totals.merge(&sums);
-                sums.clear();
+                totals.take(&mut sums);
             }
             // Both are large, and the update needs the room.
             drop((extractor, sums));

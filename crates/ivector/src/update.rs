@@ -25,12 +25,14 @@ impl Totals {
     pub fn objective(&self, model: &Model, scatter: Option<&Covariances>) -> Result<f64, Error> {
         let mut objective = self.0.objective;
         if let Some(scatter) = scatter {
-            for (component, count) in self.0.counts.iter().enumerate() {
+            let term = |(component, count): (usize, &f64)| {
                 let factor = Cholesky::new(&model.residual.matrix(component))?;
-                let trace: f64 = factor.solve_rows(&scatter.matrix(component)).diagonal().iter().sum();
+                let trace = factor.solve_rows(&scatter.matrix(component)).trace();
                 // (T12)  objective gains −½ sum_c (N_c log|Σ_c| + tr(Σ_c⁻¹ S_c))
-                objective -= 0.5 * (count * factor.log_determinant() + trace);
-            }
+                Ok(-0.5 * (count * factor.log_determinant() + trace))
+            };
+            let terms: Result<Vec<f64>, Error> = self.0.counts.par_iter().enumerate().map(term).collect();
+            objective += terms?.iter().sum::<f64>();
         }
         let frames: f64 = self.0.counts.iter().sum();
         Ok(objective / frames.max(1.0))
@@ -82,7 +84,7 @@ impl Totals {
     ) -> Result<ComponentUpdate, Error> {
         let count = self.0.counts[component];
         let moments = self.0.weighted_moments.row(component); // A_c
-        let cross = self.0.cross.select_cols(model.rows_of(component)); // B_cᵀ
+        let cross = self.0.cross.select_rows(model.rows_of(component)).transpose(); // B_cᵀ
         let solution = if count >= LEAST_COUNT { solve(Arch::new(), scratch, moments, &cross) } else { None };
         let Some(block) = solution else {
             return Ok(ComponentUpdate { block: model.block(component), residual: None });
@@ -107,8 +109,7 @@ impl Totals {
         let count = self.0.counts[component];
         let old_residual = model.residual.matrix(component);
         let old_factor = Cholesky::new(&old_residual)?.lower();
-        let loadings = old_factor.dot(&block.cast());
-        let cross = old_factor.dot_transposed(&cross.cast());
+        let explained = old_factor.dot(&block.dot(cross).cast()).dot_transposed(&old_factor); // T_c B_cᵀ
 
         let mut estimate = scatter.matrix(component).scaled(count.recip());
         let mut floor = Vec::new();
@@ -116,12 +117,12 @@ impl Totals {
             // A constant feature value has no variance to take a fraction of, so its old variance is the floor.
             floor.push(if variance > RESIDUAL_FLOOR * old { RESIDUAL_FLOOR * variance } else { old });
         }
-        estimate.add_scaled(-count.recip(), &loadings.dot_transposed(&cross));
+        estimate.add_scaled(-count.recip(), &explained);
         let mut residual = Covariances::zeros(1, model.residual.dim(), model.residual.is_full());
         residual.set_floored(0, &estimate, &floor)?;
 
-        let whitener = Cholesky::new(&residual.matrix(0))?.inverse_lower();
-        Ok(ComponentUpdate { block: whitener.dot(&loadings).cast(), residual: Some(residual) })
+        let rewhitener = Cholesky::new(&residual.matrix(0))?.inverse_lower().dot(&old_factor);
+        Ok(ComponentUpdate { block: rewhitener.cast().dot(block), residual: Some(residual) })
     }
 }
 

@@ -1,58 +1,81 @@
 //! Whitening of first-order statistics, after which every `Σ_c` counts as `I`.
 
 use ivlab_math::linalg::Cholesky;
-use ivlab_math::{Covariances, Matrix};
+use ivlab_math::{AlignedRows, Covariances, Matrix, Panels, Write};
 use rayon::prelude::*;
 
-const ROWS_PER_TASK: usize = 16;
+use crate::batch::Entry;
 
 /// `K_c⁻¹` for each component, where `Σ_c = K_c·K_cᵀ`.
 #[derive(Clone, Debug)]
-pub(crate) enum Whiteners {
-    /// The diagonals, one after another. Length C·D.
-    Diagonal(Vec<f32>),
-    Full(Vec<Matrix<f32>>),
+pub(crate) struct Whiteners {
+    pub(crate) components: usize,
+    pub(crate) frame_dim: usize,
+    matrices: Matrices,
+}
+
+#[derive(Clone, Debug)]
+enum Matrices {
+    /// A row for each diagonal.
+    Diagonal(Matrix<f32>),
+    /// Each `K_c⁻ᵀ`.
+    Full(Vec<Panels>),
+}
+
+/// The buffers for one component's statistics, with a row for each utterance.
+pub(crate) struct Gathered {
+    raw: AlignedRows,
+    pub(crate) whitened: AlignedRows,
+}
+
+impl Gathered {
+    /// The rows have zeros after their D values, up to `width`.
+    pub(crate) fn new(utterances: usize, width: usize) -> Self {
+        Self { raw: AlignedRows::zeros(utterances, width), whitened: AlignedRows::zeros(utterances, width) }
+    }
 }
 
 impl Whiteners {
-    pub(crate) fn new(residual: &Covariances) -> Self {
-        if !residual.is_full() {
-            return Self::Diagonal(residual.rows().map(|variance| variance.sqrt().recip() as f32).into_vec());
-        }
+    /// # Panics
+    /// Unless the covariances are positive definite.
+    pub(crate) fn new(covariances: &Covariances) -> Self {
         let whitener = |component| {
-            let covariance = residual.matrix(component);
-            let factor = Cholesky::new(&covariance).expect("a Model's covariances are positive definite");
-            factor.inverse_lower().cast()
+            let factor = Cholesky::new(&covariances.matrix(component)).expect("the covariances are positive definite");
+            Panels::new(factor.inverse_lower().transpose().cast().view())
         };
-        Self::Full((0..residual.components()).into_par_iter().map(whitener).collect())
+        let components = covariances.components();
+        let matrices = if covariances.is_full() {
+            Matrices::Full((0..components).into_par_iter().map(whitener).collect())
+        } else {
+            Matrices::Diagonal(covariances.rows().map(|variance| variance.sqrt().recip() as f32))
+        };
+        Self { components, frame_dim: covariances.dim(), matrices }
     }
 
-    /// Turns each `F_c` into `K_c⁻¹·F_c`. `first_order` is utterances × C·D.
-    pub(crate) fn apply(&self, first_order: &mut Matrix<f32>) {
-        let row_len = first_order.cols();
-        let tasks = first_order.as_mut_slice().par_chunks_mut(ROWS_PER_TASK * row_len);
-        tasks.for_each(|rows| match self {
-            Self::Diagonal(scales) => whiten_diagonal(scales, rows, row_len),
-            Self::Full(whiteners) => whiten_full(whiteners, rows, row_len),
-        });
-    }
-}
-
-fn whiten_diagonal(scales: &[f32], rows: &mut [f32], row_len: usize) {
-    for row in rows.chunks_exact_mut(row_len) {
-        for (value, scale) in row.iter_mut().zip(scales) {
-            *value *= scale;
-        }
-    }
-}
-
-fn whiten_full(whiteners: &[Matrix<f32>], rows: &mut [f32], row_len: usize) {
-    for (component, whitener) in whiteners.iter().enumerate() {
-        let span = component * whitener.rows()..(component + 1) * whitener.rows();
-        let raw = Matrix::from_rows(span.len(), rows.chunks_exact(row_len).map(|row| &row[span.clone()]));
-        let whitened = raw.dot_transposed(whitener);
-        for (row, whitened) in rows.chunks_exact_mut(row_len).zip(whitened.iter_rows()) {
-            row[span.clone()].copy_from_slice(whitened);
+    /// Fills the leading rows of `out.whitened` with `K_c⁻¹·F_c` of each entry, times the `weight` of its count.
+    #[inline(always)]
+    pub(crate) fn gather(&self, component: usize, entries: &[Entry<'_>], weight: impl Fn(f32) -> f32, out: &mut Gathered) {
+        match &self.matrices {
+            Matrices::Diagonal(scales) => {
+                let scales = scales.row(component);
+                for (row, entry) in entries.iter().enumerate() {
+                    let weight = weight(entry.count);
+                    for ((out, sum), scale) in out.whitened.row_mut(row).iter_mut().zip(entry.first_order).zip(scales) {
+                        *out = weight * sum * scale;
+                    }
+                }
+            }
+            Matrices::Full(whiteners) => {
+                for (row, entry) in entries.iter().enumerate() {
+                    let weight = weight(entry.count);
+                    for (out, sum) in out.raw.row_mut(row).iter_mut().zip(entry.first_order) {
+                        *out = weight * sum;
+                    }
+                }
+                let raw = out.raw.view().submatrix(0, 0, entries.len(), self.frame_dim);
+                let whitened = out.whitened.view_mut().submatrix_mut(0, 0, entries.len(), self.frame_dim);
+                whiteners[component].multiply(whitened, Write::Replace, raw);
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! One covariance, or scatter, for each component of a mixture.
 
+use rayon::prelude::*;
+
 use crate::linalg::{Cholesky, Eigen, LinalgError};
 use crate::{Matrix, packed};
 
@@ -100,7 +102,7 @@ impl Covariances {
     /// Whether every matrix is finite and positive definite.
     pub fn are_positive_definite(&self) -> bool {
         if self.is_full() {
-            (0..self.components()).all(|component| Cholesky::new(&self.matrix(component)).is_ok())
+            (0..self.components()).into_par_iter().all(|component| Cholesky::new(&self.matrix(component)).is_ok())
         } else {
             self.values.as_slice().iter().all(|&variance| variance.is_finite() && variance > 0.0)
         }

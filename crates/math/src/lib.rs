@@ -21,9 +21,11 @@ pub mod parallel;
 mod product;
 pub mod random;
 pub mod simd;
+mod sparse;
 
 pub use aligned::AlignedRows;
 pub use covariances::Covariances;
 pub use matrix::Matrix;
 pub use panels::{Panels, multiply_wide};
+pub use sparse::multiply_sparse;
 pub use product::{Real, Write, multiply, multiply_parallel};

@@ -199,6 +199,18 @@ impl<T: Real> Matrix<T> {
         }
     }
 
+    /// Lays these rows side by side: one for each value of `pattern` that is not zero, and zeros for each other.
+    /// The result has a row for each row of `pattern`.
+    pub fn spread_over(&self, pattern: &Self) -> Self {
+        let mut spread = Self::zeros(pattern.rows, pattern.cols * self.cols);
+        let places = spread.values.chunks_exact_mut(self.cols.max(1)).zip(&pattern.values);
+        let occupied = places.filter(|&(_, &value)| value != T::default());
+        for ((place, _), row) in occupied.zip(self.iter_rows()) {
+            place.copy_from_slice(row);
+        }
+        spread
+    }
+
     /// `self + other`
     pub fn plus(&self, other: &Self) -> Self {
         let mut sum = self.clone();

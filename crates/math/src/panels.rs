@@ -8,12 +8,11 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use crate::parallel::blocks;
+use crate::simd::{TILE_HEIGHT as HEIGHT, sum_tile};
 use crate::{AlignedRows, Write};
 
-/// Rows in a tile of the result, whose sums stay in registers.
-const HEIGHT: usize = 6;
 /// The rows and columns of a right factor that stay in the cache.
-const CACHED_ROWS: usize = 384;
+pub(crate) const CACHED_ROWS: usize = 384;
 const CACHED_COLS: usize = 512;
 /// The columns of the widest panel.
 const NARROW_SWEEP: usize = 64;
@@ -49,7 +48,8 @@ impl Panels {
         panels
     }
 
-    fn copy_from(&mut self, matrix: MatRef<'_, f32>) {
+    /// Becomes a copy of another row-major matrix, in the same memory if that is large enough.
+    pub fn copy_from(&mut self, matrix: MatRef<'_, f32>) {
         self.rows = matrix.nrows();
         self.cols = matrix.ncols();
         self.arch.dispatch(CopyToPanels { matrix, values: &mut self.values });
@@ -97,7 +97,7 @@ pub fn multiply_wide(mut out: MatMut<'_, f32>, write: Write, left: MatRef<'_, f3
 }
 
 #[inline(always)]
-fn row_of(matrix: MatRef<'_, f32>, row: usize) -> &[f32] {
+pub(crate) fn row_of(matrix: MatRef<'_, f32>, row: usize) -> &[f32] {
     matrix.row(row).try_as_row_major().expect("the factors must be row-major").as_slice()
 }
 
@@ -177,7 +177,7 @@ impl Product<'_> {
         let terms = self.right.rows;
         let (panels, _) = S::as_simd_f32s(self.right.values.as_slice());
         let panel = &panels[col / S::F32_LANES * terms..][..tile_vectors::<S>() * terms];
-        let sums = sum_tile::<S, VECTORS>(simd, left, panel);
+        let sums = sum_tile::<S, VECTORS>(simd, left, panel, tile_vectors::<S>());
         for (row, sums) in (row..self.out.nrows()).zip(&sums) {
             let out = self.out.as_mut().row_mut(row).try_as_row_major_mut().expect("the result must be row-major");
             let (whole, rest) = S::as_mut_simd_f32s(&mut out.as_slice_mut()[col..]);
@@ -194,26 +194,6 @@ impl Product<'_> {
             }
         }
     }
-}
-
-/// The rows of `left` times a panel's leading columns.
-#[inline(always)]
-fn sum_tile<S: Simd, const VECTORS: usize>(
-    simd: S,
-    [a, b, c, d, e, f]: [&[f32]; HEIGHT],
-    panel: &[S::f32s],
-) -> [[S::f32s; VECTORS]; HEIGHT] {
-    let lines = panel.chunks_exact(tile_vectors::<S>());
-    let mut sums = [[simd.splat_f32s(0.0); VECTORS]; HEIGHT];
-    // Zipped slices share one index and need no checks, which leaves a register for each of them.
-    for ((((((line, a), b), c), d), e), f) in lines.zip(a).zip(b).zip(c).zip(d).zip(e).zip(f) {
-        for (sums, &weight) in sums.iter_mut().zip([a, b, c, d, e, f]) {
-            for (sum, &vector) in sums.iter_mut().zip(line) {
-                *sum = simd.mul_add_e_f32s(simd.splat_f32s(weight), vector, *sum);
-            }
-        }
-    }
-    sums
 }
 
 #[cfg(test)]

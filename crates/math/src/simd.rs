@@ -138,6 +138,31 @@ pub fn dot<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
     simd.reduce_sum_f32s(sums) + tail_sum
 }
 
+/// Rows in a tile of a product, whose sums stay in registers.
+pub const TILE_HEIGHT: usize = 6;
+
+/// The rows of `left` times the first `VECTORS` vectors of each row of `right`, whose rows have `width` vectors.
+/// The sum ends with the shorter of the two.
+#[inline(always)]
+pub fn sum_tile<S: Simd, const VECTORS: usize>(
+    simd: S,
+    left: [&[f32]; TILE_HEIGHT],
+    right: &[S::f32s],
+    width: usize,
+) -> [[S::f32s; VECTORS]; TILE_HEIGHT] {
+    let [a, b, c, d, e, f] = left;
+    let mut sums = [[simd.splat_f32s(0.0); VECTORS]; TILE_HEIGHT];
+    // Zipped slices share one index and need no checks, which leaves a register for each of them.
+    for ((((((line, a), b), c), d), e), f) in right.chunks_exact(width).zip(a).zip(b).zip(c).zip(d).zip(e).zip(f) {
+        for (sums, &weight) in sums.iter_mut().zip([a, b, c, d, e, f]) {
+            for (sum, &vector) in sums.iter_mut().zip(line) {
+                *sum = simd.mul_add_e_f32s(simd.splat_f32s(weight), vector, *sum);
+            }
+        }
+    }
+    sums
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

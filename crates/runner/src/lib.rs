@@ -21,6 +21,7 @@ mod experiment;
 mod failure;
 mod files;
 mod graph;
+mod intermediates;
 mod machine;
 mod progress;
 mod prune;

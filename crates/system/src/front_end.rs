@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::content::{Analysis, Content};
-use crate::embedders::{Embedder, EmbedderDescription, EmbedderSettings, IdentityEmbedder, Speech, embed};
+use crate::embedders::{Embedder, EmbedderDescription, EmbedderSettings, IdentityEmbedder, Speech, batch_of, embed};
 use crate::embedding::{Embedding, Measures};
 use crate::recording::Recording;
 
@@ -204,6 +204,6 @@ impl Speech for OneRecording {
         ensure!(self.frames.cols() == aligner.dim(), "the UBM takes frames of {} values", aligner.dim());
         let aligned = aligner.align([&self.frames].into_iter());
         self.measures.fit = Some(aligned.fits[0]);
-        Ok(Batch::new(aligned.counts, aligned.first_order))
+        Ok(batch_of(aligned.counts, aligned.occupied))
     }
 }

@@ -44,7 +44,7 @@ pub use backends::{
     Scorer, VectorBackend, VectorModel,
 };
 pub use calibration::{Calibrator, TrialQuality, TrialSides};
-pub use embedders::{Embedder, IdentityEmbedder, IvectorEmbedder, Speech, SupervectorEmbedder};
+pub use embedders::{Embedder, IdentityEmbedder, IvectorEmbedder, PpcaEmbedder, Speech, SupervectorEmbedder};
 pub use embedding::{Embedding, EmbeddingBlock, EmbeddingSource, Uncertainty};
 pub use front_end::{FrontEnd, FrontEndSettings};
 pub use limits::{Ranges, Warning, WarningKind};
@@ -64,7 +64,7 @@ pub mod internal {
     pub use crate::backends::{ADAPTED_BYTES_PER_ROUND, gaussian_form};
     pub use crate::content::{Analysis, Content};
     pub use crate::embedders::{
-        EmbedderDescription, EmbedderKind, EmbedderOptions, EmbedderSettings, TrainedModel, TrainedModels, embed,
+        EmbedderDescription, EmbedderKind, EmbedderOptions, EmbedderSettings, TrainedModel, TrainedModels, batch_of, embed,
     };
     pub use crate::embedding::{load_vectors, save_vectors};
     pub use crate::fault::Fault;

@@ -37,6 +37,9 @@ pub(crate) struct RunOptions {
     /// A memory budget, such as 4GB; it changes no result
     #[arg(long, value_name = "SIZE")]
     memory: Option<ByteSize>,
+    /// How much to leave in the cache of statistics and of the features of training copies [default: 500MB]
+    #[arg(long, value_name = "SIZE")]
+    keep: Option<ByteSize>,
     /// Run the shell commands (`... |`) in wav.scp
     #[arg(long)]
     allow_commands: bool,
@@ -50,6 +53,9 @@ impl RunOptions {
         };
         if let Some(budget) = self.memory {
             site.set_memory(budget.as_u64());
+        }
+        if let Some(keep) = self.keep {
+            site.set_keep(keep.as_u64());
         }
         Ok(site)
     }

@@ -12,15 +12,18 @@ mod bounds;
 mod instructions;
 mod shortlist;
 
+use std::ops::Range;
+
 use ivlab_math::parallel::blocks;
 use ivlab_math::{AlignedRows, Matrix};
 use pulp::Arch;
 
 use self::bounds::{RoundedFrames, RoundedWeights};
 use self::instructions::Instructions;
-use self::shortlist::{FRAMES_IN_STEP, LISTED_AT_ONCE, Shortlist};
+use self::shortlist::Shortlist;
+pub(crate) use self::shortlist::{FRAMES_IN_STEP, LISTED_AT_ONCE, list_reaching};
 use crate::block::Block;
-use crate::kernels::{LANES, Posteriors};
+use crate::kernels::{Posteriors, by_row};
 
 /// With fewer values in a frame, the whole product is as quick.
 const LEAST_DIM: usize = 16;
@@ -63,14 +66,12 @@ impl Screen {
     }
 
     fn with(instructions: Instructions, coefficients: &Matrix<f32>, variances: &[f64], min_posterior: f32) -> Self {
-        let width = coefficients.rows().next_multiple_of(LANES);
-        let mut weights = AlignedRows::zeros(coefficients.cols(), width);
-        weights.view_mut().subcols_mut(0, coefficients.rows()).copy_from(coefficients.view().transpose());
+        let weights = by_row(coefficients);
         // The units of `[1, x, x²]`. The constant term is not rounded, so its unit is zero.
         let mut units = vec![0.0];
         units.extend(variances.iter().map(|variance| (LINEAR_STRETCH / variance.sqrt()) as f32));
         units.extend(variances.iter().map(|variance| variance.recip() as f32));
-        units.resize(width, 0.0);
+        units.resize(weights.cols(), 0.0);
         let rounded = RoundedWeights::new(instructions, &weights, units);
         Self { arch: instructions.arch(), weights, rounded, min_posterior }
     }
@@ -81,13 +82,24 @@ impl Screen {
         Buffers { rounded, bounds, passed }
     }
 
-    /// Lists a block's posteriors that survive pruning, and returns its log-likelihood under the components that passed.
+    /// An upper bound on each log-density of at most [`FRAMES_IN_STEP`] frames, in rows that are padded with `−∞`.
+    /// Gives `None` if a frame is too large or not finite.
+    pub(crate) fn bounds<'s>(
+        &self,
+        expanded: &AlignedRows,
+        frames: Range<usize>,
+        scratch: &'s mut Scratch,
+    ) -> Option<&'s AlignedRows> {
+        let Buffers { rounded, bounds, .. } = scratch.0.get_or_insert_with(|| self.buffers());
+        self.rounded.bound(expanded, frames, rounded, bounds).then_some(bounds)
+    }
+
+    /// Lists a block's posteriors that survive pruning, and finds the log-likelihoods under the components that passed.
     /// Gives `None` if the block needs the whole product.
-    pub(crate) fn posteriors(&self, block: &mut Block, scratch: &mut Scratch) -> Option<f64> {
-        let Block { frames, expanded, densities, assignments } = block;
+    pub(crate) fn posteriors(&self, block: &mut Block, scratch: &mut Scratch) -> Option<()> {
+        let Block { frames, expanded, densities, assignments, log_likelihoods } = block;
         let Buffers { rounded, bounds, passed } = scratch.0.get_or_insert_with(|| self.buffers());
         let min_posterior = self.min_posterior;
-        let mut log_likelihood = 0.0;
         assignments.clear();
         for step in blocks(*frames, FRAMES_IN_STEP) {
             if !self.rounded.bound(expanded, step.clone(), rounded, bounds) {
@@ -103,15 +115,15 @@ impl Screen {
                 densities,
             })?;
             let earlier = assignments.len();
-            let posteriors = Posteriors { densities, frames: step.clone(), components, min_posterior, assignments };
-            log_likelihood += self.arch.dispatch(posteriors);
+            let frames = step.clone();
+            self.arch.dispatch(Posteriors { densities, frames, components, min_posterior, assignments, log_likelihoods });
             // So far, each `component` is a place in the frame's shortlist.
             for assignment in &mut assignments[earlier..] {
                 let shortlist = passed.row(assignment.frame as usize - step.start);
                 assignment.component = shortlist[assignment.component as usize];
             }
         }
-        Some(log_likelihood)
+        Some(())
     }
 }
 

@@ -7,16 +7,17 @@ use ivlab_math::{AlignedRows, Matrix, simd};
 use pulp::{Simd, WithSimd};
 
 use super::bounds::PANEL;
+use crate::kernels::log_densities_of;
 
 /// Frames whose bounds stay in the cache together.
-pub(super) const FRAMES_IN_STEP: usize = 32;
+pub(crate) const FRAMES_IN_STEP: usize = 32;
 /// The whole product is quicker when more than one component in this many passes the screen.
 const LEAST_THINNING: usize = 4;
 /// A component that is ruled out is missing from the frame's likelihood. So its density must be below this fraction
 /// of the best one, even when `min_posterior` is larger.
 const LARGEST_IGNORED_RATIO: f32 = 0.001;
 /// Indices written in one go.
-pub(super) const LISTED_AT_ONCE: usize = 6;
+pub(crate) const LISTED_AT_ONCE: usize = 6;
 
 /// Lists the components that pass for each of a few frames, and puts their log-densities at the start of its row of
 /// `densities`. Returns the length to which all of those rows are padded with `−∞`,
@@ -76,7 +77,7 @@ impl WithSimd for Shortlist<'_> {
         for (index, &length) in lengths[..count].iter().enumerate() {
             let row = &mut densities.row_mut(frames.start + index)[..padded];
             row.fill(f32::NEG_INFINITY);
-            log_densities(simd, terms(index), weights, &passed.row(index)[..length], row);
+            log_densities_of(simd, terms(index), weights, &passed.row(index)[..length], row);
         }
         Some(padded)
     }
@@ -95,7 +96,7 @@ fn position<S: Simd>(simd: S, values: &[f32], least: f32) -> usize {
 
 /// Starts `list` with the indices of the values that reach `least`, and returns their number.
 #[inline(always)]
-fn list_reaching<S: Simd>(simd: S, values: &[f32], least: f32, list: &mut [u32]) -> usize {
+pub(crate) fn list_reaching<S: Simd>(simd: S, values: &[f32], least: f32, list: &mut [u32]) -> usize {
     let mut length = 0;
     for (word, values) in values.as_chunks().0.iter().enumerate() {
         let mut mask = simd::reaching(simd, values, 1.0, least);
@@ -113,25 +114,4 @@ fn list_reaching<S: Simd>(simd: S, values: &[f32], least: f32, list: &mut [u32])
         }
     }
     length
-}
-
-/// Starts `out` with `terms` times each of the `chosen` rows of `weights`, four at a time.
-#[inline(always)]
-fn log_densities<S: Simd>(simd: S, terms: &[f32], weights: &AlignedRows, chosen: &[u32], out: &mut [f32]) {
-    let (terms, _) = S::as_simd_f32s(terms);
-    let last = chosen.len().saturating_sub(1);
-    for first in (0..chosen.len()).step_by(4) {
-        // A short group repeats its last row.
-        let slots = [first, last.min(first + 1), last.min(first + 2), last.min(first + 3)];
-        let row = |slot: usize| &S::as_simd_f32s(weights.row(chosen[slots[slot]] as usize)).0[..terms.len()];
-        let mut sums = [simd.splat_f32s(0.0); 4];
-        for ((((&term, a), b), c), d) in terms.iter().zip(row(0)).zip(row(1)).zip(row(2)).zip(row(3)) {
-            for (sum, &weight) in sums.iter_mut().zip([a, b, c, d]) {
-                *sum = simd.mul_add_e_f32s(term, weight, *sum);
-            }
-        }
-        for (slot, sum) in slots.into_iter().zip(sums) {
-            out[slot] = simd.reduce_sum_f32s(sum);
-        }
-    }
 }

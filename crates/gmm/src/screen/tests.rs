@@ -27,7 +27,7 @@ fn frames(count: usize, dim: usize, size: f64, seed: u64) -> Matrix<f32> {
 
 fn block(frames: &Matrix<f32>, components: usize) -> Block {
     let mut block = Block::new(frames.rows(), frames.cols(), components);
-    block.load(frames.as_slice(), &vec![0.0; frames.cols()]);
+    block.push(frames.as_slice(), &vec![0.0; frames.cols()]);
     block
 }
 
@@ -98,8 +98,9 @@ fn the_survivors_are_those_of_the_whole_product() {
         let densities = log_densities(&block, &coefficients).map(f64::exp);
         let totals: Vec<f64> = densities.iter_rows().map(|row| row.iter().sum()).collect();
         for screen in screens(&coefficients, min_posterior as f32) {
-            let found = screen.posteriors(&mut block, &mut Scratch::default());
-            let found = found.unwrap_or_else(|| panic!("{components} × {dim}: loose bounds"));
+            let passed = screen.posteriors(&mut block, &mut Scratch::default());
+            assert!(passed.is_some(), "{components} × {dim}: loose bounds");
+            let found = block.log_likelihood(0..block.frames);
             let exact: f64 = totals.iter().map(|total| total.ln()).sum();
             let loss = (exact - found) / block.frames as f64;
             assert!((-1e-5..0.002).contains(&loss), "{components} × {dim}: {loss}");

@@ -10,7 +10,7 @@ use ivlab_artifact::TEMPORARY_PREFIX;
 
 use super::repairs::REPORT_FILE;
 use super::{
-    DIGEST_LEN, DIGESTS_FOLDER, JOB_NAME_PREFIX, JOBS_FOLDER, LISTS_FOLDER, LOCK_FILE, TAG_FILE, TASK_FILE,
+    DIGEST_LEN, DIGESTS_FOLDER, JOB_NAME_PREFIX, JOBS_FOLDER, LISTS_FOLDER, LOCK_FILE, SUMMARY_FILE, TAG_FILE, TASK_FILE,
     VOICES_FOLDER, checked_json,
 };
 use crate::files::{names_in, read_json};
@@ -110,7 +110,7 @@ fn is_stage_file(name: &str) -> bool {
         let numbers = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(".h5"));
         numbers.is_some_and(|numbers| numbers.split('.').all(|number| number.parse::<usize>().is_ok()))
     };
-    [TASK_FILE, LOCK_FILE, REPORT_FILE].contains(&name)
+    [TASK_FILE, LOCK_FILE, REPORT_FILE, SUMMARY_FILE].contains(&name)
         || name.starts_with(TEMPORARY_PREFIX)
         || ["part-", "iteration-", "sums-"].into_iter().any(is_numbered)
 }

@@ -26,6 +26,8 @@ const TAG_FILE: &str = "CACHEDIR.TAG";
 const TAG_TEXT: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# A cache of ivlab's stages.\n";
 /// Says what a stage's folder was asked to compute. Its modification time is when the stage was last used.
 pub(crate) const TASK_FILE: &str = "task.json";
+/// What is left of a stage whose parts were dropped.
+pub(crate) const SUMMARY_FILE: &str = "summary.h5";
 /// The file that is locked, both in the cache's own folder and in each stage's.
 pub(crate) const LOCK_FILE: &str = "lock";
 

@@ -16,8 +16,8 @@ use ivlab_artifact::internal::{Search, is_damaged};
 
 pub use self::site::Site;
 pub use self::slurm::{run_worker, set_worker_program};
-use crate::cache::{LISTS_FOLDER, LOCK_FILE, TASK_FILE, damage_report, damage_warning, take_damage_report};
-use crate::files;
+use crate::cache::{LISTS_FOLDER, LOCK_FILE, Output, TASK_FILE, damage_report, damage_warning, take_damage_report};
+use crate::{files, intermediates};
 use crate::graph::{Graph, Node};
 use crate::progress::{Event, Observer};
 use crate::stages::{Step, Workspace};
@@ -62,6 +62,26 @@ impl Executor<'_> {
             self.collect_damage_reports();
         }
         self.workspace.repairs.require_none()
+    }
+
+    /// Counts as cached those of `nodes` that were dropped from the cache, and that none of the others needs.
+    pub(crate) fn pass_over_needless(&mut self, nodes: &BTreeSet<usize>) -> Result<()> {
+        for number in intermediates::needless(&self.workspace.cache, self.graph, nodes) {
+            // This marks the folder as used.
+            self.try_claim(&self.graph[number])?;
+            self.outcomes.insert(number, Outcome { cached: true, ..Outcome::default() });
+        }
+        Ok(())
+    }
+
+    /// The intermediate results that no failed stage is waiting for, in the order of the graph.
+    pub(crate) fn spent_intermediates(&self) -> Vec<Output> {
+        let mut spent: BTreeSet<usize> = self.outcomes.keys().copied().collect();
+        spent.retain(|&number| self.graph[number].cost.is_intermediate);
+        for (number, _) in self.outcomes.iter().filter(|(_, outcome)| outcome.error.is_some()) {
+            spent.retain(|other| other != number && !self.graph[*number].inputs.contains(other));
+        }
+        spent.into_iter().map(|number| self.graph[number].output.clone()).collect()
     }
 
     /// A stage that this run computed before a repair did not come from the cache.

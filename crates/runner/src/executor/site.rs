@@ -66,6 +66,8 @@ pub struct Site {
     time: Option<Amount>,
     sbatch_options: Vec<String>,
     stages: IndexMap<String, Resources>,
+    /// The most that a run leaves in the cache of the large results that are cheap to make again.
+    keep: ByteSize,
     #[serde(skip)]
     budget: Option<u64>,
 }
@@ -143,6 +145,7 @@ impl Default for Site {
             time: None,
             sbatch_options: Vec::new(),
             stages: IndexMap::new(),
+            keep: ByteSize::mb(500),
             budget: None,
         }
     }
@@ -166,6 +169,15 @@ impl Site {
         let folder = path.parent().unwrap_or(path);
         site.cache = site.cache.map(|cache| folder.join(cache));
         Ok(site)
+    }
+
+    /// Sets how many bytes a run leaves in the cache of the large results that are cheap to make again.
+    pub fn set_keep(&mut self, bytes: u64) {
+        self.keep = ByteSize(bytes);
+    }
+
+    pub(crate) fn keep(&self) -> u64 {
+        self.keep.as_u64()
     }
 
     fn check_limits(&self, file: &str) -> Result<()> {

@@ -61,6 +61,7 @@ impl Experiment<'_> {
         let plan = build_embeddings(&mut graph, workspace, variant, &data, system, dataset)
             .map_err(|invalid| self.study.explain(variant, invalid))?;
         let mut executor = self.executor(workspace, &graph);
+        executor.pass_over_needless(&plan.nodes)?;
         executor.run(&plan.nodes)?;
         if let Some(error) = executor.failure(&plan.nodes) {
             bail!("{error}");

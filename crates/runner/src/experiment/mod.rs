@@ -22,6 +22,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
+use bytesize::ByteSize;
 use ivlab_corpus::{Problem, Severity};
 use ivlab_eval::results::{Results, StageResult, VariantResult};
 
@@ -34,7 +35,8 @@ use self::model::ModelPlan;
 use self::outputs::{Destination, OutputFolder, Report};
 pub use self::outputs::{Outputs, ScoreFile};
 pub use self::plan::{Plan, PlannedStage};
-use crate::cache::Cache;
+use crate::cache::{Cache, Output};
+use crate::intermediates;
 use crate::executor::{Executor, Site};
 use crate::failure::{Failure, extend_distinct};
 use crate::graph::{CorpusLoader, Graph, build_readings};
@@ -95,10 +97,20 @@ impl<'a> Experiment<'a> {
     }
 
     fn run_into(&self, out: &Path, report: Report) -> Result<Outputs> {
-        self.with_repairs(|experiment, workspace| experiment.attempt_run(workspace, out, report))
+        let (outputs, spent) = self.with_repairs(|experiment, workspace| experiment.attempt_run(workspace, out, report))?;
+        match intermediates::drop_beyond(&self.cache, &spent, self.site.keep()) {
+            Ok(0) => {}
+            Ok(freed) => (self.observer)(Event::Note(&format!(
+                "dropped {} of intermediate results from the cache; `--keep SIZE` keeps more",
+                ByteSize(freed).display().si()
+            ))),
+            Err(error) => (self.observer)(Event::Warning(&format!("the cache could not be tidied: {error:#}"))),
+        }
+        Ok(outputs)
     }
 
-    fn attempt_run(&self, workspace: Workspace, out: &Path, report: Report) -> Result<Outputs> {
+    /// Also returns the intermediate results that the run has no more use for.
+    fn attempt_run(&self, workspace: Workspace, out: &Path, report: Report) -> Result<(Outputs, Vec<Output>)> {
         let Layout { graph, mut variants, problems } = self.lay_out(&workspace);
         let mut results = Results::new(self.title()?);
         results.warnings.extend(self.warn(&problems));
@@ -109,6 +121,7 @@ impl<'a> Experiment<'a> {
 
         let mut executor = self.executor(&workspace, &graph);
         let mut inspection = Inspection::default();
+        executor.pass_over_needless(&variants.nodes())?;
         executor.run(&variants.reading_nodes(&graph))?;
         variants.check_each(|plan, recipe| inspection.inspect(&executor, plan, recipe));
         results.warnings.extend(self.warn(&inspection.problems));
@@ -123,7 +136,7 @@ impl<'a> Experiment<'a> {
         variants.require_one()?;
         results.stages = stage_results(&executor);
         workspace.repairs.require_none()?;
-        self.conclude(&workspace, &variants, results, destination)
+        Ok((self.conclude(&workspace, &variants, results, destination)?, executor.spent_intermediates()))
     }
 
     /// Everything that is wrong with the data or with the settings for it. It reads every recording, through the
@@ -148,6 +161,7 @@ impl<'a> Experiment<'a> {
         }
         let mut executor = self.executor(&workspace, &graph);
         let mut inspection = Inspection::default();
+        executor.pass_over_needless(&variants.reading_nodes(&graph))?;
         executor.run(&variants.reading_nodes(&graph))?;
         for (variant, plan) in variants.runnable() {
             failures.extend(inspection.inspect(&executor, plan, &variant.recipe).err());
@@ -280,8 +294,8 @@ fn stage_results(executor: &Executor<'_>) -> Vec<StageResult> {
         result.seconds = outcome.seconds;
         result.cached = outcome.cached;
         result.resumed_from = outcome.resumed_from;
-        // A stage that reads recordings has none, and may have dropped a part whose recording was unreadable.
-        if !node.inputs.is_empty() {
+        // These stages have none, and their parts may have been dropped.
+        if !node.inputs.is_empty() && !node.cost.is_intermediate {
             result.objectives = executor.workspace.objectives(&node.output);
         }
         results.push(result);

@@ -10,9 +10,12 @@ use super::layout::Layout;
 use super::memory::Need;
 use super::reasons::{cached_tasks, reason_to_run};
 use crate::graph::{Node, TaskRecord};
-use crate::machine;
+use crate::cache::SUMMARY_FILE;
+use crate::{intermediates, machine};
 use crate::progress::Event;
 use crate::stages::Workspace;
+
+const DROPPED: &str = "dropped from the cache, and needed again";
 
 /// What a run would do. Memory and disk are estimates; they take the length of audio from its files' headers.
 #[derive(Clone, Debug, Serialize)]
@@ -71,10 +74,12 @@ impl Experiment<'_> {
         // For each kind of stage, the tasks in the cache and those earlier in the plan.
         let mut known: HashMap<&str, Vec<TaskRecord>> = HashMap::new();
         let mut stages = Vec::new();
-        for node in variants.nodes().into_iter().map(|node| &graph[node]) {
+        let needless = intermediates::needless(&self.cache, &graph, &variants.nodes());
+        for number in variants.nodes() {
+            let node = &graph[number];
             let name = node.task.name();
             let others = known.entry(name).or_insert_with(|| cached_tasks(&self.cache, name));
-            stages.push(self.plan_stage(node, others));
+            stages.push(self.plan_stage(node, others, needless.contains(&number)));
             others.push(node.record());
         }
         let to_run = || stages.iter().filter(|stage| !stage.cached);
@@ -92,8 +97,10 @@ impl Experiment<'_> {
         })
     }
 
-    fn plan_stage(&self, node: &Node, others: &[TaskRecord]) -> PlannedStage {
-        let pending = node.task.work().pending(&self.cache.folder(&node.output));
+    fn plan_stage(&self, node: &Node, others: &[TaskRecord], is_needless: bool) -> PlannedStage {
+        let folder = self.cache.folder(&node.output);
+        let pending = node.task.work().pending(&folder).filter(|_| !is_needless);
+        let was_dropped = folder.join(SUMMARY_FILE).exists();
         let resident = node.cost.resident(self.site.memory().or_else(machine::memory), rayon::current_num_threads());
         PlannedStage {
             name: node.task.name().into(),
@@ -101,7 +108,7 @@ impl Experiment<'_> {
             variant: node.variant.clone(),
             key: node.output.key().into(),
             cached: pending.is_none(),
-            reason: pending.map(|step| reason_to_run(node, step.phase, others)),
+            reason: pending.map(|step| if was_dropped { DROPPED.into() } else { reason_to_run(node, step.phase, others) }),
             memory_bytes: node.cost.memory(resident),
             disk_bytes: node.cost.disk as u64,
         }

@@ -1,6 +1,7 @@
 //! Estimates of each stage's memory and disk, from the sizes of the arrays that it holds.
 
 use ivlab_gmm::CovarianceKind;
+use ivlab_ivector::Batch;
 use ivlab_math::packed;
 use ivlab_plda_core::{EXACT_BYTES_PER_ROUND, MAX_COVARIANCE_DIM};
 use ivlab_system::internal::{ADAPTED_BYTES_PER_ROUND, COHORT_SCORES_PER_ROUND, TRIALS_PER_BLOCK, TrainedModel};
@@ -8,7 +9,7 @@ use ivlab_system::internal::{ADAPTED_BYTES_PER_ROUND, COHORT_SCORES_PER_ROUND, T
 use super::dataset::Dataset;
 use super::lengths::{Lengths, RecordingLength};
 use crate::recipe::FrontEnd;
-use crate::stages::{BATCH_ROWS, KEPT_SOUND_BYTES};
+use crate::stages::{KEPT_SOUND_BYTES, MOST_BLOCK_GROWTH};
 
 /// The program, its threads' buffers, and HDF5.
 const BASE_BYTES: f64 = 60e6;
@@ -26,6 +27,8 @@ pub(crate) struct Cost {
     /// for all further blocks.
     blocks: Vec<f64>,
     pub disk: f64,
+    /// Whether only later stages read its result, and it is cheap to make again. It may then be dropped from the cache.
+    pub is_intermediate: bool,
 }
 
 impl Cost {
@@ -56,13 +59,13 @@ impl Cost {
         let matrix = 8.0 * dim * dim.min(largest).min(4.0 * vectors);
         let matrices = if dim > largest { 0.0 } else { 12.0 * matrix };
         let fixed = vectors * (20.0 * dim + BYTES_PER_UTTERANCE) + matrices;
-        Self { fixed, blocks: Vec::new(), disk: matrix.min(4e7) * 2.0 }
+        Self { fixed, disk: matrix.min(4e7) * 2.0, ..Self::default() }
     }
 
     /// `held` is the bytes of embeddings or adapted mixtures that scoring keeps. One group may get every trial.
     pub(super) fn scores(trials: usize, cohort_scores: usize, held: f64) -> Self {
         let resident = trials.min(TRIALS_PER_BLOCK) + cohort_scores.min(COHORT_SCORES_PER_ROUND);
-        Self { fixed: 80.0 * resident as f64 + held, blocks: Vec::new(), disk: 12.0 * trials as f64 }
+        Self { fixed: 80.0 * resident as f64 + held, disk: 12.0 * trials as f64, ..Self::default() }
     }
 
     /// With a recording's frames on each thread, from whichever of two datasets has the longer ones.
@@ -87,7 +90,7 @@ impl Cost {
     pub(super) fn calibration(trials: usize, values: usize) -> Self {
         let trials = trials as f64;
         let values = values as f64;
-        Self { fixed: trials * (24.0 * values + 80.0), blocks: Vec::new(), disk: trials * (8.0 * values + 17.0) }
+        Self { fixed: trials * (24.0 * values + 80.0), disk: trials * (8.0 * values + 17.0), ..Self::default() }
     }
 
     /// Measuring one system on one list: its scores, their order and each trial's speakers, and the same by condition.
@@ -100,14 +103,13 @@ impl Cost {
         };
         Self {
             fixed: per_trial * trials as f64 + BYTES_PER_UTTERANCE * utterances as f64,
-            blocks: Vec::new(),
-            disk: 0.0,
+            ..Self::default()
         }
     }
 
     /// Gathering a model whose embedders hold so many bytes.
     pub(super) fn model(embedder_bytes: f64) -> Self {
-        Self { fixed: embedder_bytes, blocks: Vec::new(), disk: 0.0 }
+        Self { fixed: embedder_bytes, ..Self::default() }
     }
 
     /// With the corpus's listed trials, which stay in memory throughout.
@@ -131,6 +133,9 @@ pub(super) struct Sizes<'a> {
     /// The values in one component's covariance.
     covariance: f64,
     growth_frames: f64,
+    /// The frames in a block that has sums of its own.
+    task_frames: f64,
+    subsample: f64,
     ivector_dim: f64,
     triangle: f64,
 }
@@ -152,16 +157,18 @@ impl<'a> Sizes<'a> {
             components: ubm.components as f64,
             covariance: if ubm.covariance == CovarianceKind::Full { packed::len(dim) } else { dim } as f64,
             growth_frames: (ubm.growth_frames * ubm.components) as f64,
+            task_frames: ubm.covariance.frames_per_task(ubm.components) as f64,
+            subsample: ubm.subsample.min(MOST_BLOCK_GROWTH) as f64,
             ivector_dim: ivector.dim as f64,
             triangle: packed::len(ivector.dim) as f64,
         }
     }
 
     fn cost(&self, fixed: f64, blocks: Vec<f64>, disk: f64) -> Cost {
-        Cost { fixed: fixed + self.utterances * BYTES_PER_UTTERANCE, blocks, disk }
+        Cost { fixed: fixed + self.utterances * BYTES_PER_UTTERANCE, blocks, disk, is_intermediate: false }
     }
 
-    fn ubm_bytes(&self) -> f64 {
+    pub(super) fn ubm_bytes(&self) -> f64 {
         8.0 * self.components * (self.dim + self.covariance)
     }
 
@@ -173,7 +180,7 @@ impl<'a> Sizes<'a> {
     fn frame_blocks(&self, sums: f64) -> Vec<f64> {
         // A frame is held as it is stored, finished, and joined to the others. Deltas take two strips of 16 values.
         let per_frame = 4.0 * (2.0 * self.static_dim + 2.0 * self.dim + 32.0);
-        let posteriors = 4.0 * 2048.0 * self.components;
+        let posteriors = 4.0 * 1024.0 * self.components;
         let block =
             |seconds: &f64| (FRAMES_PER_BLOCK + seconds * self.frames_per_second) * per_frame + posteriors + sums;
         self.lengths.longest_rows.iter().map(block).collect()
@@ -195,17 +202,32 @@ impl<'a> Sizes<'a> {
         let bytes = |model: &TrainedModel| match model {
             TrainedModel::Ubm => 3.0 * self.ubm_bytes(),
             TrainedModel::TotalVariability => self.extractor_bytes() + 2.0 * self.ubm_bytes(),
+            TrainedModel::Ppca => self.loadings_bytes() + self.ubm_bytes(),
         };
         models.iter().map(bytes).sum()
     }
 
     /// `T` and the packed `T_cᵀΣ_c⁻¹T_c`, in f32. The sums of EM have the same shapes.
-    fn extractor_bytes(&self) -> f64 {
+    pub(super) fn extractor_bytes(&self) -> f64 {
         4.0 * self.components * (self.dim * self.ivector_dim + self.triangle)
     }
 
+    fn loadings_bytes(&self) -> f64 {
+        4.0 * self.components * self.dim * self.ivector_dim
+    }
+
+    /// What a block with sums of its own holds beyond [`Sizes::frame_blocks`], if it takes one frame in `subsample`.
+    fn task_bytes(&self, subsample: f64) -> f64 {
+        let further_frames = (self.task_frames * subsample).min(self.frames) - FRAMES_PER_BLOCK;
+        self.ubm_bytes() + further_frames.max(0.0) * 4.0 * (2.0 * self.static_dim + 3.0 * self.dim / subsample)
+    }
+
+    fn aligning_blocks(&self) -> Vec<f64> {
+        self.frame_blocks(32.0 * self.statistics_bytes())
+    }
+
     fn batch_bytes(&self) -> f64 {
-        self.utterances.min(BATCH_ROWS as f64) * (2.0 * self.statistics_bytes() + 4.0 * self.triangle)
+        self.utterances.min(Batch::USUAL_ROWS as f64) * (2.0 * self.statistics_bytes() + 4.0 * self.triangle)
     }
 
     pub(super) fn features(&self, simulates: bool) -> Cost {
@@ -222,24 +244,39 @@ impl<'a> Sizes<'a> {
 
     pub(super) fn ubm(&self) -> Cost {
         let sample = 4.0 * self.dim * self.growth_frames.min(self.frames);
-        self.cost(sample + 6.0 * self.ubm_bytes(), self.frame_blocks(self.ubm_bytes()), self.ubm_bytes())
+        self.cost(sample + 6.0 * self.ubm_bytes(), self.frame_blocks(self.task_bytes(self.subsample)), self.ubm_bytes())
     }
 
-    pub(super) fn stats(&self) -> Cost {
-        let blocks = self.frame_blocks(32.0 * self.statistics_bytes());
-        self.cost(3.0 * self.ubm_bytes(), blocks, self.utterances * self.statistics_bytes())
+    /// For so many `recordings`, and so many groups with a scatter. The disk is that of recordings which have frames
+    /// in every component, so it is an upper bound.
+    pub(super) fn stats(&self, recordings: usize, scatters: usize) -> Cost {
+        let mut blocks = self.aligning_blocks();
+        if scatters > 0 {
+            blocks = self.frame_blocks(self.task_bytes(1.0) + self.task_frames / 256.0 * self.statistics_bytes());
+        }
+        let disk = recordings as f64 * self.statistics_bytes() + scatters as f64 * self.ubm_bytes();
+        Cost { is_intermediate: true, ..self.cost(3.0 * self.ubm_bytes(), blocks, disk) }
     }
 
-    /// The extractor, one group's sums, and the totals.
-    pub(super) fn tv(&self) -> Cost {
-        let loadings = 4.0 * self.components * self.dim * self.ivector_dim;
-        self.cost(3.0 * self.extractor_bytes() + self.batch_bytes() + 3.0 * self.ubm_bytes(), Vec::new(), loadings)
+    pub(super) fn scatter(&self) -> Cost {
+        self.cost(2.0 * self.ubm_bytes(), Vec::new(), self.ubm_bytes())
+    }
+
+    /// The extractor, one group's sums, and the totals if there are more groups.
+    pub(super) fn tv(&self, groups: usize) -> Cost {
+        let matrices = if groups > 1 { 3.0 } else { 2.0 } * self.extractor_bytes();
+        self.cost(matrices + self.batch_bytes() + 3.0 * self.ubm_bytes(), Vec::new(), self.loadings_bytes())
+    }
+
+    pub(super) fn ppca(&self) -> Cost {
+        let fixed = 3.0 * self.loadings_bytes() + self.batch_bytes() + 2.0 * self.ubm_bytes();
+        self.cost(fixed, Vec::new(), self.loadings_bytes())
     }
 
     /// With an embedder that is made from `models`, and gives `dim` values.
     pub(super) fn extract(&self, models: &[TrainedModel], dim: usize) -> Cost {
         let vectors = 4.0 * self.utterances * dim as f64;
-        self.cost(self.embedder_bytes(models) + self.batch_bytes() + vectors / 4.0, self.stats().blocks, vectors)
+        self.cost(self.embedder_bytes(models) + self.batch_bytes() + vectors / 4.0, self.aligning_blocks(), vectors)
     }
 
     /// What scoring holds of embeddings of `dim` values: as they are stored, and as they are prepared.

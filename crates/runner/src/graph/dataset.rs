@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ivlab_audio::{Channel, Perturbation};
-use ivlab_corpus::{DataFolder, Input, Utterance};
+use ivlab_corpus::{DataFolder, Input, Source, Utterance};
 use ivlab_math::random;
 use rand::RngExt;
 
@@ -179,6 +179,15 @@ impl Dataset {
             Some(simulation) if self.recorded.is_some() => format!("{} {simulation}", self.role),
             _ => self.role.to_string(),
         }
+    }
+
+    /// Whether it has copies of training recordings, whose features are several times as large as those of the
+    /// originals, and whether it is read without commands, which may be slow.
+    pub(super) fn has_cheap_training_copies(&self) -> bool {
+        let items = &self.listing.items;
+        let has_copies = items.iter().any(|item| !item.perturbation.is_original());
+        let has_commands = items.iter().any(|item| matches!(item.source, Source::Command { .. }));
+        self.role == Role::Train && has_copies && !has_commands
     }
 
     pub(crate) fn has_vad_scp(&self) -> bool {

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use ivlab_audio::Decoder;
 use ivlab_corpus::Input;
 use ivlab_features::Vad;
+use ivlab_ivector::ppca;
 use ivlab_math::packed;
 use ivlab_system::FrontEndSettings;
 use ivlab_system::internal::{EmbedderKind, EmbedderOptions, TrainedModel};
@@ -17,7 +19,11 @@ use super::plans::{FrontEndPlan, Reading};
 use super::protocol::TrainingSet;
 use crate::cache::{Output, Payload};
 use crate::recipe::{self, AtKey, Data, Invalid, System};
-use crate::stages::{EmbedderPlan, Embeddings, Extract, Features, Frames, Import, Scatter, Simulator, Stats, Tv, Ubm};
+use crate::stages::{EmbedderPlan, Embeddings, Extract, Features, Frames, Import, Ppca, Scatter, Simulator, Stats, Tv, Ubm};
+
+/// A group has a recording for every so many bytes of its sums. With fewer, moving the sums would take longer than
+/// the work on the recordings.
+const GROUP_BYTES_PER_RECORDING: f64 = 300e3;
 
 /// A front end before anything is trained.
 pub(super) struct UntrainedFrontEnd {
@@ -54,6 +60,28 @@ impl TrainedFrontEnd {
             embedder: self.embedder.clone(),
             imported: self.untrained.tables.embeddings.clone(),
         }
+    }
+
+    /// How many recordings train its extractor, if that is not all of them.
+    fn longest(&self, training: &TrainingSet) -> Option<usize> {
+        self.untrained.tables.ivector.longest.filter(|&longest| longest < training.labeled.len())
+    }
+
+    /// The number of recordings that train its extractor.
+    fn extractor_recordings(&self, training: &TrainingSet) -> usize {
+        self.longest(training).unwrap_or(training.labeled.len())
+    }
+
+    fn training_label(&self) -> String {
+        format!("train{}", self.label_suffix)
+    }
+
+    /// C·D, which must be no less than the length of an embedding.
+    fn supervector_len(&self) -> Result<usize, Invalid> {
+        let tables = &self.untrained.tables;
+        let len = tables.ubm.components * self.embedder.frame_dim;
+        tables.ivector.validate(len).at(&["ivector"])?;
+        Ok(len)
     }
 
     pub(super) fn can_give_uncertainty(&self) -> bool {
@@ -153,6 +181,7 @@ impl Builder<'_> {
             ubm: &untrained.tables.ubm,
             ivector: &untrained.tables.ivector,
             relevance: system.supervector_relevance,
+            ppca: &system.ppca,
         };
         let mut front_end = TrainedFrontEnd {
             embedder: EmbedderPlan {
@@ -171,6 +200,7 @@ impl Builder<'_> {
             let output = match model {
                 TrainedModel::Ubm => self.ubm(&front_end, training),
                 TrainedModel::TotalVariability => self.total_variability(&front_end, training)?,
+                TrainedModel::Ppca => self.ppca(&front_end, training, &system.ppca)?,
             };
             front_end.embedder.models.insert(model, output);
         }
@@ -195,35 +225,56 @@ impl Builder<'_> {
         // Further copies teach the later stages about speakers, and add little to the UBM but time.
         let recordings = self.select(train, training.one_row_each(train));
         let task = Ubm {
-            frames: self.frames(&front_end.untrained, &recordings),
+            frames: self.frames(&front_end.untrained, &recordings, front_end.sizes(train).ubm_bytes()),
             ubm: front_end.untrained.tables.ubm.clone(),
             seed: self.recipe.seed,
         };
-        self.add(task, &format!("train{}", front_end.label_suffix), front_end.sizes(train).ubm())
+        self.add(task, &front_end.training_label(), front_end.sizes(train).ubm())
     }
 
     fn total_variability(&mut self, front_end: &TrainedFrontEnd, training: &TrainingSet) -> Result<Output, Invalid> {
-        let tables = &front_end.untrained.tables;
-        let ivector = tables.ivector.clone();
-        ivector.validate(tables.ubm.components * front_end.embedder.frame_dim).at(&["ivector"])?;
+        front_end.supervector_len()?;
+        let mut ivector = front_end.untrained.tables.ivector.clone();
+        // The statistics are those of the longest already.
+        ivector.longest = None;
         let sizes = front_end.sizes(&self.data.train);
-        let label = format!("train{}", front_end.label_suffix);
-
-        let statistics = self.training_statistics(front_end, training);
-        let ubm = statistics.ubm.clone();
-        let scatter =
-            ivector.update_residual.then(|| self.add(Scatter { of: statistics.clone() }, &label, sizes.ubm()));
-        let stats = self.add(statistics, &label, sizes.stats());
-        Ok(self.add(Tv { ubm, stats, scatter, ivector, seed: self.recipe.seed }, &label, sizes.tv()))
+        let label = front_end.training_label();
+        let ubm = self.ubm(front_end, training);
+        let stats = self.training_statistics(front_end, training);
+        let scatter = ivector.update_residual.then(|| self.add(Scatter { stats: stats.clone() }, &label, sizes.scatter()));
+        let groups = self.groups(front_end.extractor_recordings(training), sizes.extractor_bytes());
+        Ok(self.add(Tv { ubm, stats, scatter, ivector, seed: self.recipe.seed, groups }, &label, sizes.tv(groups)))
     }
 
-    fn training_statistics(&mut self, front_end: &TrainedFrontEnd, training: &TrainingSet) -> Stats {
-        let recordings = self.select(&self.data.train, training.rows());
-        Stats {
-            frames: self.frames(&front_end.untrained, &recordings),
+    fn ppca(&mut self, front_end: &TrainedFrontEnd, training: &TrainingSet, ppca: &ppca::Settings) -> Result<Output, Invalid> {
+        let sizes = front_end.sizes(&self.data.train);
+        let task = Ppca {
+            supervector_len: front_end.supervector_len()?,
             ubm: self.ubm(front_end, training),
-            pruning: front_end.untrained.tables.ubm.pruning(),
-        }
+            stats: self.training_statistics(front_end, training),
+            ppca: ppca.clone(),
+            dim: front_end.dim,
+            seed: self.recipe.seed,
+            groups: self.groups(front_end.extractor_recordings(training), sizes.extractor_bytes()),
+        };
+        Ok(self.add(task, &front_end.training_label(), sizes.ppca()))
+    }
+
+    /// The statistics of the recordings that train the extractor.
+    fn training_statistics(&mut self, front_end: &TrainedFrontEnd, training: &TrainingSet) -> Output {
+        let tables = &front_end.untrained.tables;
+        let sizes = front_end.sizes(&self.data.train);
+        let recordings = self.select(&self.data.train, training.rows());
+        let stored = front_end.extractor_recordings(training);
+        let frames = Frames {
+            longest: front_end.longest(training),
+            groups: self.groups(stored, sizes.ubm_bytes()),
+            ..self.frames(&front_end.untrained, &recordings, sizes.ubm_bytes())
+        };
+        let update_residual = tables.ivector.update_residual;
+        let cost = sizes.stats(stored, if update_residual { frames.groups } else { 0 });
+        let task = Stats { frames, ubm: self.ubm(front_end, training), pruning: tables.ubm.pruning(), update_residual };
+        self.add(task, &front_end.training_label(), cost)
     }
 
     /// The stage that reads a dataset's recordings.
@@ -254,7 +305,8 @@ impl Builder<'_> {
             }
             let Data { channel, decoder, .. } = self.recipe.data;
             let simulations = self.simulators(dataset);
-            let cost = sizes.features(!simulations.is_empty());
+            let mut cost = sizes.features(!simulations.is_empty());
+            cost.is_intermediate = dataset.has_cheap_training_copies() && decoder == Decoder::BuiltIn;
             let task =
                 Features { recordings, simulations, features, dim, channel, decoder, seed: settings.seed, groups };
             self.add(task, &label, cost)
@@ -284,7 +336,13 @@ impl Builder<'_> {
         simulators
     }
 
-    fn frames(&mut self, front_end: &UntrainedFrontEnd, selection: &Selection) -> Frames {
+    /// The groups for so many recordings, in a stage whose every group has sums or reads a model of so many bytes.
+    fn groups(&self, recordings: usize, bytes_per_group: f64) -> usize {
+        let worthwhile = recordings as f64 * GROUP_BYTES_PER_RECORDING / bytes_per_group;
+        (worthwhile as usize).min(recordings).clamp(1, self.recipe.groups)
+    }
+
+    fn frames(&mut self, front_end: &UntrainedFrontEnd, selection: &Selection, bytes_per_group: f64) -> Frames {
         let features = front_end.settings.features.clone();
         let cut_after = selection.seconds.map(|seconds| (seconds * features.frames_per_second()).ceil() as usize);
         Frames {
@@ -292,17 +350,18 @@ impl Builder<'_> {
             features,
             rows: selection.rows.clone(),
             cut_after,
+            longest: None,
+            groups: self.groups(selection.len, bytes_per_group),
         }
     }
 
-    /// The embeddings of the training recordings. An embedder that has a UBM takes their stored statistics.
+    /// The embeddings of the training recordings. An extractor that was trained on all of them takes their stored
+    /// statistics.
     pub(super) fn training_embeddings(&mut self, front_end: &TrainedFrontEnd, training: &TrainingSet) -> Embeddings {
         let train = &self.data.train;
-        let mut stats = None;
-        if front_end.embedder.models.contains_key(&TrainedModel::Ubm) {
-            let task = self.training_statistics(front_end, training);
-            stats = Some(self.add(task, &format!("train{}", front_end.label_suffix), front_end.sizes(train).stats()));
-        }
+        let has_extractor = front_end.embedder.models.keys().any(|&model| model != TrainedModel::Ubm);
+        let is_stored = has_extractor && front_end.longest(training).is_none();
+        let stats = is_stored.then(|| self.training_statistics(front_end, training));
         let recordings = self.select(train, training.rows());
         self.embeddings_with(front_end, &recordings, stats)
     }
@@ -321,14 +380,14 @@ impl Builder<'_> {
         if front_end.untrained.settings.input == Input::Embeddings {
             return Embeddings::Vectors(self.reading(&front_end.untrained, &selection.dataset));
         }
-        let frames = self.frames(&front_end.untrained, selection);
+        let frames = self.frames(&front_end.untrained, selection, front_end.embedder_bytes(&selection.dataset));
         if front_end.kind == EmbedderKind::Identity {
             return Embeddings::Frames(Box::new(frames));
         }
         let cut = selection.seconds.map_or(String::new(), |seconds| format!(" cut to {seconds} s"));
         let label = format!("{}{cut}{}", selection.name, front_end.label_suffix);
         let cost = front_end.sizes(&selection.dataset).extract(front_end.kind.needs(), front_end.dim);
-        let cost = cost.extracting_uncertainties(front_end.uncertainty_bytes(selection), frames.stored.parts);
+        let cost = cost.extracting_uncertainties(front_end.uncertainty_bytes(selection), frames.groups);
         Embeddings::Vectors(self.add(Extract { frames, stats, embedder: front_end.embedder.clone() }, &label, cost))
     }
 }

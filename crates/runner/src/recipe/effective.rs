@@ -18,6 +18,9 @@ impl Recipe {
             front_end.ubm.full_iterations = defaults.full_iterations;
             front_end.ubm.preselect = defaults.preselect;
         }
+        if !front_end.ubm.has_shortlists() {
+            front_end.ubm.shortlist_passes = ivlab_gmm::Settings::default().shortlist_passes;
+        }
         front_end
     }
 

@@ -42,10 +42,11 @@ impl System {
     fn why_ignored(&self, path: &[&str]) -> Option<&'static str> {
         let is_adaptive = self.normalization.as_ref().is_some_and(|settings| settings.kind == NormKind::AdaptiveS);
         match path {
-            ["embedding" | "supervector_relevance"] if self.scores_frames() => Some("the back end scores frames"),
+            ["embedding" | "supervector_relevance" | "ppca", ..] if self.scores_frames() => Some("the back end scores frames"),
             ["supervector_relevance"] if self.embedding != EmbedderKind::Supervector => {
                 Some("the system's `embedding` is not \"supervector\"")
             }
+            ["ppca", ..] if self.embedding != EmbedderKind::Ppca => Some("the system's `embedding` is not \"ppca\""),
             ["normalization", "top"] if !is_adaptive => Some("the normalisation is not \"adaptive-s\""),
             ["adaptation", "between" | "within"] if self.adaptation.kind == AdaptationKind::None => {
                 Some("the system's `adaptation` has no `kind`")
@@ -73,7 +74,7 @@ impl Recipe {
                 (!is_used).then_some("no enabled system has this front end")
             }
             ["systems", name, "front_end"] if has_given(name) => None,
-            ["systems", name, "embedding" | "supervector_relevance"] if has_given(name) => Some(GIVEN),
+            ["systems", name, "embedding" | "supervector_relevance" | "ppca", ..] if has_given(name) => Some(GIVEN),
             ["features" | "ubm" | "ivector" | "front_ends", ..]
             | ["systems", _, "front_end"]
             | ["data", "static_features" | "use_vad_scp"]
@@ -134,9 +135,13 @@ impl Recipe {
         match path {
             ["train_on"] => None,
             _ if front_end.is_given() => Some(GIVEN),
+            ["ivector", "dim" | "longest"] if !system.scores_frames() && system.embedding == EmbedderKind::Ppca => None,
             ["ivector", ..] if !has_ivectors => Some("no system with this front end uses i-vectors"),
             ["ubm", "full_iterations" | "preselect"] if front_end.ubm.covariance == CovarianceKind::Diagonal => {
                 Some("the UBM's covariances are diagonal")
+            }
+            ["ubm", "shortlist_passes"] if !front_end.ubm.has_shortlists() => {
+                Some("a diagonal UBM has shortlists only with pruning, and from 256 components")
             }
             ["features", key, ..] if self.data.input == Input::Features && self.data.static_features => {
                 (!KEYS_FOR_STATIC_FEATURES.contains(key)).then_some(NOT_AUDIO)

@@ -253,6 +253,7 @@ pub(crate) struct System {
     pub embedding: EmbedderKind,
     /// MAP's relevance factor for a supervector.
     pub supervector_relevance: f64,
+    pub ppca: ivlab_ivector::ppca::Settings,
     /// The simulations whose copies train its transforms and back end. Without it, those of its front end do.
     pub train_on: Option<Vec<String>>,
     pub transforms: Vec<Transform>,
@@ -271,6 +272,7 @@ impl Default for System {
             front_end: None,
             embedding: EmbedderKind::Ivector,
             supervector_relevance: 16.0,
+            ppca: Default::default(),
             train_on: None,
             transforms: Vec::new(),
             enrollment: Enrollment::default(),

@@ -157,6 +157,7 @@ impl Recipe {
         }
         let relevance = system.supervector_relevance;
         in_range((1e-3..=1e6).contains(&relevance), &at("supervector_relevance"), "from 0.001 to 1000000")?;
+        system.ppca.validate().at(&at("ppca"))?;
         if let Some(front_end) = &system.front_end {
             let known: Vec<&String> = self.front_ends.keys().collect();
             let unknown =

@@ -1,11 +1,12 @@
 //! What reading each recording showed. It is stored with the features, so that a warm run checks without audio.
 
 use anyhow::Result;
-use ivlab_artifact::Group;
+use ivlab_artifact::{Group, Writer};
 use ivlab_system::internal::Fault;
 
 use super::Workspace;
-use crate::cache::{Output, part_name};
+use super::job::kind_of;
+use crate::cache::{Output, SUMMARY_FILE, part_name};
 
 /// One recording's entry.
 #[derive(Clone, Debug, Default)]
@@ -69,10 +70,22 @@ impl Audit {
         Ok(audits)
     }
 
+    /// Writes the summary of a stage whose parts are to be dropped. It has their entries, if they have any.
+    pub(crate) fn summarize(workspace: &Workspace, output: &Output) -> Result<()> {
+        let has_entries = workspace.open(output, 0)?.contains("audit");
+        let audits = if has_entries { Self::take_all(workspace, output)? } else { Vec::new() };
+        let file = Writer::create(&workspace.cache.folder(output).join(SUMMARY_FILE), kind_of(output))?;
+        Self::save_all(&audits, &file)?;
+        Ok(file.finish()?)
+    }
+
     /// The entry of every row of a `features` or `import` stage.
     ///
     /// A part with an unreadable recording is then dropped from the cache, as the cause may be gone next time.
     pub(crate) fn take_all(workspace: &Workspace, output: &Output) -> Result<Vec<Self>> {
+        if workspace.cache.folder(output).join(SUMMARY_FILE).exists() {
+            return Self::load_all(&*workspace.open_file(output, SUMMARY_FILE)?);
+        }
         let mut audits = Vec::new();
         for part in 0..output.parts {
             let of_part = Self::load_all(&*workspace.open(output, part)?)?;

@@ -14,9 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use super::frames::FrameReader;
 use super::job::Streamed;
-use super::stats::{BATCH_ROWS, Ids, StoredBatch, compute_batch};
+use super::batches::{StoredBatch, read_batches};
+use super::stats::{Ids, compute_batch};
 use super::work::Parts;
-use super::{Frames, Job, Stats, Workspace};
+use super::{Frames, Job, Workspace};
 use crate::cache::Output;
 
 /// An embedder whose trained models are in the cache.
@@ -54,7 +55,7 @@ impl TrainedModels for CachedModels<'_> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Extract {
     pub frames: Frames,
-    /// The `stats` stage of the same frames. Only the training data has one, as it needs them more than once.
+    /// The `stats` stage of the same frames, if the embedder was trained on all of them.
     pub stats: Option<Output>,
     pub embedder: EmbedderPlan,
 }
@@ -68,7 +69,7 @@ impl Parts for Extract {
     }
 
     fn groups(&self) -> usize {
-        self.frames.stored.parts
+        self.frames.groups
     }
 
     fn run(&self, job: &Job<'_>, groups: &[usize]) -> Result<()> {
@@ -82,14 +83,14 @@ impl Parts for Extract {
             embeddings: Vec::new(),
         };
         if let Some(stats) = &self.stats {
-            return Stats::read_batches(job, stats, groups, &mut |group, item| match item {
+            return read_batches(job, stats, groups, self.groups(), &mut |group, item| match item {
                 Streamed::Block(batch) => extraction.add(&batch.rows.clone(), Some(batch)),
                 Streamed::EndOfGroup => extraction.write(group),
             });
         }
         for &group in groups {
             let rows = reader.rows_of(group);
-            for span in blocks(rows.len(), BATCH_ROWS) {
+            for span in blocks(rows.len(), Batch::USUAL_ROWS) {
                 extraction.add(&rows[span.clone()], None)?;
                 (job.advance)(span.len() as f64 / (rows.len() * self.groups()) as f64);
             }

@@ -1,11 +1,12 @@
 //! Finished frames, made on the fly from stored static ones: a third of the disk and reading for little arithmetic.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::cmp::Reverse;
 
 use anyhow::Result;
 use ivlab_features::{Settings, ShardReader, StaticFeatures};
 use ivlab_math::Matrix;
+use ivlab_math::parallel::split_evenly;
 use ivlab_system::internal::load_measures;
 use ivlab_system::{Embedding, EmbeddingSource, Measures};
 use serde::{Deserialize, Serialize};
@@ -13,9 +14,11 @@ use serde::{Deserialize, Serialize};
 use super::Workspace;
 use crate::cache::{Output, Payload};
 
-/// A block closes once it has this many frames or recordings. Blocks are summed in order, so these fix results' bits.
-const BLOCK_FRAMES: usize = 8192;
-const BLOCK_RECORDINGS: usize = 32;
+/// A block closes once it has this many frames, unless its stage asks for more. Blocks are summed in order, so
+/// their sizes fix results' bits.
+pub(super) const BLOCK_FRAMES: usize = 8192;
+/// A recording counts as at least this many frames, because its statistics take room however short it is.
+const LEAST_FRAMES: usize = 256;
 
 /// Some rows of a `features` stage, with deltas and normalisation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +29,11 @@ pub(crate) struct Frames {
     pub rows: Payload<Vec<u32>>,
     /// Recordings are cut after this many voiced frames.
     pub cut_after: Option<usize>,
+    /// Only so many of the rows are taken, those with the most speech.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub longest: Option<usize>,
+    /// The rows are divided evenly into so many groups.
+    pub groups: usize,
 }
 
 pub(crate) struct FrameReader {
@@ -34,7 +42,8 @@ pub(crate) struct FrameReader {
     starts: Vec<u32>,
     /// The measures of each row's sound.
     measures: Vec<Measures>,
-    rows: Arc<Vec<u32>>,
+    /// The chosen rows that hold speech.
+    rows: Vec<u32>,
     frames: Frames,
 }
 
@@ -52,7 +61,15 @@ impl Frames {
             measures.extend(load_measures(&file, shards[part].len())?);
             starts.push(starts[part] + shards[part].len() as u32);
         }
-        Ok(FrameReader { shards, starts, measures, rows: workspace.payloads.get(&self.rows)?, frames: self.clone() })
+        let reader = FrameReader { shards, starts, measures, rows: Vec::new(), frames: self.clone() };
+        let mut rows = workspace.payloads.get(&self.rows)?.to_vec();
+        rows.retain(|&row| reader.voiced_count(row) > 0);
+        if let Some(longest) = self.longest {
+            rows.sort_by_cached_key(|&row| Reverse(reader.voiced_count(row)));
+            rows.truncate(longest);
+            rows.sort_unstable();
+        }
+        Ok(FrameReader { rows, ..reader })
     }
 }
 
@@ -80,42 +97,43 @@ impl FrameReader {
         measures
     }
 
-    /// The chosen rows of one group that hold speech.
-    pub(super) fn rows_of(&self, group: usize) -> Vec<u32> {
-        let start = self.rows.partition_point(|&row| row < self.starts[group]);
-        let end = self.rows.partition_point(|&row| row < self.starts[group + 1]);
-        self.rows[start..end].iter().copied().filter(|&row| self.voiced_count(row) > 0).collect()
+    /// The chosen rows that hold speech.
+    pub(super) fn all_rows(&self) -> &[u32] {
+        &self.rows
     }
 
-    /// Rows of one group, in blocks that are large enough to give to a thread.
-    pub(super) fn blocks(&self, rows: &[u32]) -> Vec<Vec<u32>> {
-        let mut blocks: Vec<Vec<u32>> = Vec::new();
+    /// Those of one group.
+    pub(super) fn rows_of(&self, group: usize) -> &[u32] {
+        &self.rows[split_evenly(self.rows.len(), self.frames.groups).nth(group).unwrap_or_default()]
+    }
+
+    /// The rows in blocks of about so many frames, which are large enough to give to a thread.
+    pub(super) fn blocks<'a>(&self, rows: &'a [u32], block_frames: usize) -> Vec<&'a [u32]> {
         let mut frames = 0;
-        for &row in rows {
-            match blocks.last_mut() {
-                Some(block) if frames < BLOCK_FRAMES && block.len() < BLOCK_RECORDINGS => block.push(row),
-                _ => {
-                    blocks.push(vec![row]);
-                    frames = 0;
-                }
+        let closes_block = |&row: &u32| {
+            frames += self.voiced_count(row).max(LEAST_FRAMES);
+            let is_full = frames >= block_frames;
+            if is_full {
+                frames = 0;
             }
-            frames += self.voiced_count(row);
-        }
-        blocks
+            is_full
+        };
+        rows.split_inclusive(closes_block).collect()
     }
 
     /// The blocks of each of `groups`.
     pub(super) fn grouped_blocks<'a>(
         &'a self,
         groups: &'a [usize],
-    ) -> impl Iterator<Item = (usize, Vec<Vec<u32>>)> + Send + 'a {
-        groups.iter().map(|&group| (group, self.blocks(&self.rows_of(group))))
+        block_frames: usize,
+    ) -> impl Iterator<Item = (usize, Vec<&'a [u32]>)> + Send + 'a {
+        groups.iter().map(move |&group| (group, self.blocks(self.rows_of(group), block_frames)))
     }
 
-    /// Reads rows of one group, with one call for each consecutive run.
+    /// Reads rows, with one call for each consecutive run in one shard.
     pub(super) fn read(&self, rows: &[u32]) -> Result<Block> {
         let mut block = Vec::with_capacity(rows.len());
-        for run in rows.chunk_by(|&a, &b| a + 1 == b) {
+        for run in rows.chunk_by(|&a, b| a + 1 == *b && self.starts.binary_search(b).is_err()) {
             let (shard, index) = self.locate(run[0]);
             block.extend(run.iter().copied().zip(shard.read(index..index + run.len())?));
         }
@@ -129,19 +147,21 @@ impl FrameReader {
         features.finish(&self.frames.features)
     }
 
-    /// All of a block's finished frames, one recording under another.
-    pub(super) fn finish_together(&self, block: Block) -> Matrix<f32> {
-        let count = block.iter().map(|(row, _)| self.voiced_count(*row)).sum();
+    /// One in `subsample` of each recording's finished frames, one recording under another.
+    pub(super) fn finish_together(&self, block: Block, subsample: usize) -> Matrix<f32> {
+        let count = block.iter().map(|(row, _)| self.voiced_count(*row).div_ceil(subsample)).sum();
         let mut frames = Matrix::with_room(count, self.dim());
         for (_, features) in block {
-            frames.append(&self.finish(features));
+            for frame in self.finish(features).iter_rows().step_by(subsample) {
+                frames.push_row(frame);
+            }
         }
         frames
     }
 
     /// One recording's finished frames.
     pub(super) fn frames_of(&self, row: u32) -> Result<Matrix<f32>> {
-        Ok(self.finish_together(self.read(&[row])?))
+        Ok(self.finish_together(self.read(&[row])?, 1))
     }
 }
 
@@ -152,7 +172,7 @@ impl EmbeddingSource for FrameReader {
     }
 
     fn contains(&self, row: u32) -> bool {
-        self.rows.binary_search(&row).is_ok() && self.voiced_count(row) > 0
+        self.rows.binary_search(&row).is_ok()
     }
 
     fn embedding(&self, row: u32) -> Result<Cow<'_, Embedding>> {

@@ -16,6 +16,11 @@ use crate::cache::{Cache, Output, Payloads, Repairs, part_name};
 /// The layout version of every file in the cache.
 const FORMAT_VERSION: u32 = 1;
 
+pub(super) fn kind_of(output: &Output) -> Kind {
+    let stage = Task::NAMES.iter().find(|&&name| name == output.stage()).unwrap_or(&"unknown");
+    Kind::new(stage, FORMAT_VERSION)
+}
+
 /// The cache and the lists, from which any stage's inputs can be read.
 pub(crate) struct Workspace {
     pub cache: Cache,
@@ -49,8 +54,7 @@ impl Workspace {
     }
 
     pub(super) fn open_file(&self, output: &Output, name: &str) -> Result<Reader> {
-        let stage = Task::NAMES.iter().find(|&&name| name == output.stage()).unwrap_or(&"unknown");
-        Ok(self.opener.open(&self.cache.folder(output).join(name), Kind::new(stage, FORMAT_VERSION))?)
+        Ok(self.opener.open(&self.cache.folder(output).join(name), kind_of(output))?)
     }
 
     /// The result of a stage that trains one model.
@@ -96,7 +100,7 @@ impl Job<'_> {
 
     pub(super) fn create_file(&self, name: &str) -> Result<Writer> {
         (self.go_on)()?;
-        let writer = Writer::create(&self.folder().join(name), Kind::new(self.task.name(), FORMAT_VERSION))?;
+        let writer = Writer::create(&self.folder().join(name), kind_of(self.output))?;
         writer.write_json("settings", self.task)?;
         let inputs: Vec<&String> = self.task.inputs().into_iter().map(|input| &input.artifact).collect();
         writer.write_json("inputs", &inputs)?;

@@ -6,6 +6,7 @@
 mod adopt;
 mod audit;
 mod backend;
+mod batches;
 mod calibration;
 mod embeddings;
 mod extract;
@@ -16,10 +17,12 @@ mod given_vad;
 mod import;
 mod job;
 mod listing;
+mod ppca;
 mod scatter;
 mod score_reader;
 mod scored_trials;
 mod scores;
+mod shortlists;
 mod simulator;
 mod stats;
 mod trial_set;
@@ -41,15 +44,16 @@ pub(crate) use self::given_scores::GivenScores;
 pub(crate) use self::import::Import;
 pub(crate) use self::job::{Job, Workspace};
 pub(crate) use self::listing::{Item, Listing};
+pub(crate) use self::ppca::Ppca;
 pub(crate) use self::scatter::Scatter;
 use self::score_reader::ScoreReader;
 pub(crate) use self::scored_trials::ScoredTrials;
 pub(crate) use self::scores::Scores;
 pub(crate) use self::simulator::{Copier, KEPT_SOUND_BYTES, Simulator, SoundLists, SoundSource};
-pub(crate) use self::stats::{BATCH_ROWS, Stats};
+pub(crate) use self::stats::Stats;
 pub(crate) use self::trial_set::TrialSet;
 pub(crate) use self::tv::Tv;
-pub(crate) use self::ubm::Ubm;
+pub(crate) use self::ubm::{MOST_BLOCK_GROWTH, Ubm};
 use self::work::{Em, Iterated, Parts, Sharded};
 pub(crate) use self::work::{Phase, Step, Work};
 use crate::cache::{Output, digest};
@@ -96,11 +100,12 @@ tasks! {
     "features" revision 3 => Sharded(Features),
     "import" revision 2 => Sharded(Import),
     "adopt" revision 1 => Sharded(Adopt),
-    "ubm" revision 3 => Iterated(Ubm),
-    "stats" revision 3 => Sharded(Stats),
-    "scatter" revision 2 => Sharded(Scatter),
-    "tv" revision 2 => Iterated(Tv),
-    "extract" revision 4 => Sharded(Extract),
+    "ubm" revision 4 => Iterated(Ubm),
+    "stats" revision 4 => Sharded(Stats),
+    "scatter" revision 3 => Sharded(Scatter),
+    "tv" revision 3 => Iterated(Tv),
+    "ppca" revision 1 => Iterated(Ppca),
+    "extract" revision 5 => Sharded(Extract),
     "backend" revision 3 => Sharded(Backend),
     "scores" revision 2 => Sharded(Scores),
     "given-scores" revision 1 => Sharded(GivenScores),

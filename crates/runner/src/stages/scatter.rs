@@ -1,46 +1,35 @@
-//! The `scatter` stage: second-order statistics, summed over the training data.
+//! The `scatter` stage: the second-order statistics of a `stats` stage's groups, summed.
 
 use anyhow::Result;
 use ivlab_math::Covariances;
 use serde::{Deserialize, Serialize};
 
-use super::ubm::accumulate_frames;
+use super::Job;
 use super::work::Parts;
-use super::{Job, Stats, Workspace};
 use crate::cache::Output;
 
-/// A stage of its own, because only the residual update needs it.
+/// Each residual update then reads one file, and not one for each group.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Scatter {
-    pub of: Stats,
+    pub stats: Output,
 }
 
 impl Parts for Scatter {
     fn inputs(&self) -> Vec<&Output> {
-        self.of.inputs()
+        vec![&self.stats]
     }
 
     fn groups(&self) -> usize {
-        self.of.groups()
+        1
     }
 
-    fn run(&self, job: &Job<'_>, groups: &[usize]) -> Result<()> {
-        let ubm = job.model(&self.of.ubm)?;
-        accumulate_frames(job, &self.of.frames, &ubm, self.of.pruning, groups, &mut |group, sums| {
-            let file = job.create_part(group)?;
-            file.save("second_order", sums.second_order())?;
-            Ok(file.finish()?)
-        })
-    }
-}
-
-impl Scatter {
-    /// `S_c` over all groups.
-    pub(super) fn total(workspace: &Workspace, output: &Output) -> Result<Covariances> {
-        let mut total: Covariances = workspace.open(output, 0)?.load("second_order")?;
-        for part in 1..output.parts {
-            total.add(&workspace.open(output, part)?.load("second_order")?);
+    fn run(&self, job: &Job<'_>, _: &[usize]) -> Result<()> {
+        let mut total: Covariances = job.open(&self.stats, 0)?.load("second_order")?;
+        for part in 1..self.stats.parts {
+            total.add(&job.open(&self.stats, part)?.load("second_order")?);
         }
-        Ok(total)
+        let file = job.create_part(0)?;
+        file.save("model", &total)?;
+        Ok(file.finish()?)
     }
 }

@@ -4,9 +4,10 @@ use anyhow::Result;
 use ivlab_ivector::{Accumulator, Extractor, Model, Settings, Totals};
 use serde::{Deserialize, Serialize};
 
+use super::Job;
+use super::batches::read_batches;
 use super::job::Streamed;
 use super::work::{Em, Sink};
-use super::{Job, Scatter, Stats};
 use crate::cache::Output;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,6 +17,7 @@ pub(crate) struct Tv {
     pub scatter: Option<Output>,
     pub ivector: Settings,
     pub seed: u64,
+    pub groups: usize,
 }
 
 impl Em for Tv {
@@ -30,7 +32,7 @@ impl Em for Tv {
     }
 
     fn groups(&self) -> usize {
-        self.stats.parts
+        self.groups
     }
 
     fn iterations(&self) -> usize {
@@ -45,11 +47,11 @@ impl Em for Tv {
     fn accumulate(&self, job: &Job<'_>, model: &Model, groups: &[usize], sink: Sink<'_, Accumulator>) -> Result<()> {
         let extractor = Extractor::new(model);
         let mut sums = Accumulator::new(model);
-        Stats::read_batches(job, &self.stats, groups, &mut |group, item| {
+        read_batches(job, &self.stats, groups, self.groups, &mut |group, item| {
             match item {
                 Streamed::Block(batch) => sums.add(&extractor, batch.statistics)?,
                 Streamed::EndOfGroup => {
-                    sink(group, &sums)?;
+                    sink(group, &mut sums)?;
                     sums.clear();
                 }
             }
@@ -61,12 +63,12 @@ impl Em for Tv {
         Totals::new(model)
     }
 
-    fn merge(totals: &mut Totals, sums: &Accumulator) {
-        totals.merge(sums);
+    fn merge(totals: &mut Totals, sums: &mut Accumulator) {
+        totals.take(sums);
     }
 
-    fn update(&self, job: &Job<'_>, model: &Model, totals: &Totals) -> Result<(Model, f64)> {
-        let scatter = self.scatter.as_ref().map(|scatter| Scatter::total(job, scatter)).transpose()?;
+    fn update(&self, job: &Job<'_>, model: &Model, totals: Totals) -> Result<(Model, f64)> {
+        let scatter = self.scatter.as_ref().map(|scatter| job.model(scatter)).transpose()?;
         let updated = totals.update(model, &self.ivector, scatter.as_ref())?;
         let objective = totals.objective(model, scatter.as_ref())?;
         Ok((updated, objective))

@@ -24,8 +24,8 @@ pub(super) trait Parts: Sync {
     fn run(&self, job: &Job<'_>, groups: &[usize]) -> Result<()>;
 }
 
-/// Is handed each group's sums, in order.
-pub(super) type Sink<'a, Sums> = &'a mut (dyn FnMut(usize, &Sums) -> Result<()> + Send);
+/// Is handed each group's sums, in order. It may leave anything in them.
+pub(super) type Sink<'a, Sums> = &'a mut (dyn FnMut(usize, &mut Sums) -> Result<()> + Send);
 
 /// A stage that trains a model by EM.
 pub(super) trait Em: Sync {
@@ -54,10 +54,10 @@ pub(super) trait Em: Sync {
 
     fn zero(model: &Self::Model) -> Self::Totals;
 
-    fn merge(totals: &mut Self::Totals, sums: &Self::Sums);
+    fn merge(totals: &mut Self::Totals, sums: &mut Self::Sums);
 
     /// The M-step, and the objective of the `model` before it.
-    fn update(&self, job: &Job<'_>, model: &Self::Model, totals: &Self::Totals) -> Result<(Self::Model, f64)>;
+    fn update(&self, job: &Job<'_>, model: &Self::Model, totals: Self::Totals) -> Result<(Self::Model, f64)>;
 
     /// Makes `model` ready for `iteration`.
     fn before(&self, _iteration: usize, model: Self::Model) -> Self::Model {
@@ -222,7 +222,7 @@ impl<T: Em> Iterated<'_, T> {
 
     fn update(&self, job: &Job<'_>, last: Checkpoint<T::Model>, totals: T::Totals) -> Result<Checkpoint<T::Model>> {
         let Checkpoint { model, mut objectives } = last;
-        let (model, objective) = self.0.update(job, &model, &totals)?;
+        let (model, objective) = self.0.update(job, &model, totals)?;
         objectives.push(objective);
         Ok(self.checkpoint(model, objectives))
     }
@@ -284,13 +284,13 @@ impl<T: Em> Work for Iterated<'_, T> {
         if !update {
             return self.0.accumulate(job, &last.model, &step.groups, &mut |group, sums| {
                 let file = job.create_file(&sums_name(done, group))?;
-                file.save("sums", sums)?;
+                file.save("sums", &*sums)?;
                 Ok(file.finish()?)
             });
         }
         let mut totals = T::zero(&last.model);
         for group in 0..self.0.groups() {
-            T::merge(&mut totals, &job.open_file(job.output, &sums_name(done, group))?.load("sums")?);
+            T::merge(&mut totals, &mut job.open_file(job.output, &sums_name(done, group))?.load("sums")?);
         }
         self.save(job, &self.update(job, last, totals)?)
     }

@@ -23,9 +23,14 @@ pub trait Speech {
         let frames = (0..self.recordings()).map(|recording| self.frames(recording)).collect::<Result<Vec<_>>>()?;
         let dim = aligner.dim();
         ensure!(frames.iter().all(|frames| frames.cols() == dim), "the UBM takes frames of {dim} values");
-        let (counts, first_order) = aligner.statistics_of_each(frames.iter());
-        Ok(Batch::new(counts, first_order))
+        let aligned = aligner.align(frames.iter());
+        Ok(batch_of(aligned.counts, aligned.occupied))
     }
+}
+
+/// The two matrices of some [`Alignments`](ivlab_gmm::Alignments), as the extractors take them.
+pub fn batch_of(counts: Matrix<f32>, occupied: Matrix<f32>) -> Batch {
+    Batch::from_occupied(counts, occupied).expect("an aligner gives a row for each count that is not zero")
 }
 
 /// Turns recordings into embeddings. Training and [`Model`](crate::Model) call the same one.

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use ivlab_artifact::{Group, Store};
 use ivlab_gmm::{Aligner, Pruning, Ubm};
 use ivlab_ivector::Extractor;
+use ivlab_math::Matrix;
 use serde::{Deserialize, Serialize};
 
 use super::embedder::{Embedder, Speech};
@@ -16,6 +17,8 @@ pub struct IvectorEmbedder {
     ubm: Ubm,
     aligner: Aligner,
     extractor: Extractor,
+    /// The `m` of `M = m + T·w`, if it is not the UBM's means.
+    means: Option<Matrix<f64>>,
 }
 
 impl IvectorEmbedder {
@@ -31,7 +34,15 @@ impl IvectorEmbedder {
             aligner: Aligner::new(&ubm, pruning),
             extractor: Extractor::new(total_variability),
             ubm,
+            means: None,
         })
+    }
+
+    /// The same embedder for a model whose mean supervector (C × D) is not the UBM's, as in Kaldi.
+    pub fn with_means(self, means: Matrix<f64>) -> Result<Self> {
+        let fits = means.rows() == self.ubm.components() && means.cols() == self.ubm.dim() && means.is_finite();
+        ensure!(fits, "the means of the total-variability model do not fit the UBM");
+        Ok(Self { aligner: self.aligner.centered_on(&means), means: Some(means), ..self })
     }
 
     /// The same embedder, which with `true` also gives each i-vector's posterior covariance as its uncertainty.
@@ -95,8 +106,12 @@ impl Method for IvectorSettings {
 
     fn build(&self, _: usize, models: &dyn TrainedModels) -> Result<IvectorEmbedder> {
         let ubm = Ubm::load(&models.open(TrainedModel::Ubm)?)?;
-        let total_variability = ivlab_ivector::Model::load(&models.open(TrainedModel::TotalVariability)?)?;
-        Ok(IvectorEmbedder::new(ubm, self.pruning, total_variability)?.with_uncertainty(self.uncertainty))
+        let group = models.open(TrainedModel::TotalVariability)?;
+        let mut embedder = IvectorEmbedder::new(ubm, self.pruning, ivlab_ivector::Model::load(&group)?)?;
+        if group.contains("means") {
+            embedder = embedder.with_means(group.read_matrix("means")?)?;
+        }
+        Ok(embedder.with_uncertainty(self.uncertainty))
     }
 
     fn of(embedder: &IvectorEmbedder) -> Self {
@@ -109,7 +124,11 @@ impl Method for IvectorSettings {
 
     fn save(embedder: &IvectorEmbedder, group: &Group) -> Result<()> {
         group.save(TrainedModel::Ubm.group_name(), &embedder.ubm)?;
-        group.save(TrainedModel::TotalVariability.group_name(), embedder.extractor.model())?;
+        let group = group.create_group(TrainedModel::TotalVariability.group_name())?;
+        embedder.extractor.model().save(&group)?;
+        if let Some(means) = &embedder.means {
+            group.write_matrix("means", means)?;
+        }
         Ok(())
     }
 }

@@ -15,6 +15,8 @@ pub enum TrainedModel {
     Ubm,
     /// The total-variability model.
     TotalVariability,
+    /// The probabilistic PCA of supervectors.
+    Ppca,
 }
 
 impl TrainedModel {
@@ -23,6 +25,7 @@ impl TrainedModel {
         match self {
             Self::Ubm => "ubm",
             Self::TotalVariability => "total_variability",
+            Self::Ppca => "ppca",
         }
     }
 }
@@ -49,6 +52,8 @@ pub struct EmbedderOptions<'a> {
     pub ivector: &'a ivlab_ivector::Settings,
     /// MAP's relevance factor.
     pub relevance: f64,
+    /// The settings of probabilistic PCA.
+    pub ppca: &'a ivlab_ivector::ppca::Settings,
 }
 
 /// The settings of one kind of embedder.

@@ -7,12 +7,13 @@ mod embedder;
 mod identity;
 mod ivector;
 mod method;
+mod ppca;
 mod supervector;
 
 use std::any::Any;
 
 use anyhow::{Result, anyhow};
-pub use embedder::{Embedder, Speech, embed};
+pub use embedder::{Embedder, Speech, batch_of, embed};
 pub use identity::IdentityEmbedder;
 use identity::IdentitySettings;
 pub use ivector::IvectorEmbedder;
@@ -21,6 +22,8 @@ use ivlab_artifact::Group;
 use ivlab_gmm::Ubm;
 use method::Method;
 pub use method::{EmbedderOptions, TrainedModel, TrainedModels};
+pub use ppca::PpcaEmbedder;
+use ppca::PpcaSettings;
 use serde::{Deserialize, Serialize};
 pub use supervector::SupervectorEmbedder;
 use supervector::SupervectorSettings;
@@ -113,6 +116,7 @@ fn not_registered() -> anyhow::Error {
 registry! {
     "ivector" => Ivector(IvectorSettings),
     "supervector" => Supervector(SupervectorSettings),
+    "ppca" => Ppca(PpcaSettings),
     // A recipe does not ask for this one: it follows from the input or from the back end.
     #[serde(skip_deserializing)] "identity" => Identity(IdentitySettings),
 }
