@@ -141,7 +141,7 @@ impl WithSimd for Analyze<'_> {
 
 /// The mean, and the sum of squares about it.
 #[inline(always)]
-fn mean_and_energy<S: Simd>(simd: S, frame: &[f32]) -> (f32, f32) {
+pub(crate) fn mean_and_energy<S: Simd>(simd: S, frame: &[f32]) -> (f32, f32) {
     let (vectors, tail) = S::as_simd_f32s(frame);
     let mut sums = simd.splat_f32s(0.0);
     for &vector in vectors {

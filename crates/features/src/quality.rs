@@ -1,9 +1,11 @@
 //! Measures of a recording's sound. They depend neither on its level nor on the settings of a front end.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{LOG10_E, TAU};
 
 use ivlab_math::Matrix;
+use pulp::{Arch, Simd, WithSimd};
 
+use crate::extractor::mean_and_energy;
 use crate::spectrum::PowerSpectrum;
 
 const FRAME_SECONDS: f64 = 0.032;
@@ -80,7 +82,11 @@ impl SoundQuality {
 /// The share of finite samples that are clipped. It is under 0.001 for speech that is not. If the audio was resampled
 /// or compressed afterwards, only clipping of a tenth or more is found, and it reads too low.
 pub fn clipped_share(samples: &[f32]) -> f64 {
-    share_at_peaks(samples).max(share_near_plateau(samples) - USUALLY_NEAR_PLATEAU)
+    let at_peaks = Arch::new().dispatch(
+        #[inline(always)]
+        || share_at_peaks(samples),
+    );
+    at_peaks.max(share_near_plateau(samples) - USUALLY_NEAR_PLATEAU)
 }
 
 fn share_near_plateau(samples: &[f32]) -> f64 {
@@ -95,11 +101,15 @@ fn share_near_plateau(samples: &[f32]) -> f64 {
     sizes.iter().filter(|&&size| size > NEAR_PLATEAU * plateau).count() as f64 / sizes.len() as f64
 }
 
+#[inline(always)]
 fn share_at_peaks(samples: &[f32]) -> f64 {
     // Comparisons, unlike `f32::max`, become vector instructions.
     let mut highest = [0.0; 16];
     let mut lowest = [0.0; 16];
-    for chunk in samples.chunks(16) {
+    let (chunks, rest) = samples.as_chunks::<16>();
+    let mut last = [0.0; 16];
+    last[..rest.len()].copy_from_slice(rest);
+    for chunk in chunks.iter().chain([&last]) {
         for ((highest, lowest), &sample) in highest.iter_mut().zip(&mut lowest).zip(chunk) {
             *highest = if sample > *highest { sample } else { *highest };
             *lowest = if sample < *lowest { sample } else { *lowest };
@@ -107,7 +117,11 @@ fn share_at_peaks(samples: &[f32]) -> f64 {
     }
     let top = NEAR_PEAK * highest.into_iter().fold(0.0, f32::max);
     let bottom = NEAR_PEAK * lowest.into_iter().fold(0.0, f32::min);
-    let clipped = samples.iter().filter(|&&sample| (sample > top) | (sample < bottom)).count();
+    let mut clipped = 0;
+    // Counts that are as wide as the samples fill whole vectors.
+    for chunk in samples.chunks(1 << 16) {
+        clipped += chunk.iter().map(|&sample| u32::from((sample > top) | (sample < bottom))).sum::<u32>() as usize;
+    }
     clipped as f64 / samples.len().max(1) as f64
 }
 
@@ -134,16 +148,21 @@ impl Bands {
         let mut power = vec![0.0; length / 2];
         let frames = typical_frames(samples, length);
         let mut energies = Matrix::zeros(frames.len(), power.len() / points_per_band);
-        for (frame, row) in frames.into_iter().zip(energies.iter_rows_mut()) {
-            for ((out, sample), weight) in windowed.iter_mut().zip(frame).zip(&hann) {
-                *out = sample * weight;
-            }
-            spectrum.compute(&mut windowed, &mut scratch, &mut power);
-            power[..lowest_point].fill(0.0);
-            for (energy, points) in row.iter_mut().zip(power.chunks_exact(points_per_band)) {
-                *energy = points.iter().sum::<f32>().into();
-            }
-        }
+        Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                for (frame, row) in frames.into_iter().zip(energies.iter_rows_mut()) {
+                    for ((out, sample), weight) in windowed.iter_mut().zip(frame).zip(&hann) {
+                        *out = sample * weight;
+                    }
+                    spectrum.compute(&mut windowed, &mut scratch, &mut power);
+                    power[..lowest_point].fill(0.0);
+                    for (energy, points) in row.iter_mut().zip(power.chunks_exact(points_per_band)) {
+                        *energy = points.iter().sum::<f32>().into();
+                    }
+                }
+            },
+        );
         Self { energies, width: points_per_band as f64 * resolution }
     }
 
@@ -153,7 +172,7 @@ impl Bands {
         let mut shapes = Matrix::zeros(0, bands.len());
         for frame in self.energies.iter_rows().skip(self.energies.rows() / 2) {
             let levels: Vec<f64> =
-                bands.iter().map(|&band| 10.0 * frame[band].max(f64::MIN_POSITIVE).log10()).collect();
+                bands.iter().map(|&band| 10.0 * LOG10_E * frame[band].max(f64::MIN_POSITIVE).ln()).collect();
             let level = mean(&levels);
             shapes.push_row(&levels.iter().map(|band| band - level).collect::<Vec<_>>());
         }
@@ -170,18 +189,32 @@ impl Bands {
 /// Frames that are not silent, evenly spaced in the order of their energies. Frames that were evenly spaced in time
 /// could miss the speech in a long recording that has little.
 fn typical_frames(samples: &[f32], length: usize) -> Vec<&[f32]> {
-    // A variance, so that a constant offset is silence too. Every third sample is enough for the order.
-    let energy = |frame: &[f32]| {
-        let thinned = || frame.iter().step_by(3).map(|&sample| f64::from(sample));
-        let offset = thinned().sum::<f64>() / length.div_ceil(3) as f64;
-        thinned().map(|sample| (sample - offset).powi(2)).sum::<f64>()
-    };
-    let mut frames: Vec<(f64, &[f32])> = samples.chunks_exact(length).map(|frame| (energy(frame), frame)).collect();
+    let mut frames = Arch::new().dispatch(Energies { samples, length });
     frames.sort_by(|(first, _), (second, _)| first.total_cmp(second));
     let loudest = frames.last().map_or(0.0, |&(energy, _)| energy);
     frames.retain(|&(energy, _)| energy > SILENCE * loudest);
     let count = frames.len().min(MOST_FRAMES);
     (1..=count).map(|number| frames[number * frames.len() / count - 1].1).collect()
+}
+
+/// Each frame with its energy. That is a variance, so that a constant offset is silence too.
+struct Energies<'a> {
+    samples: &'a [f32],
+    length: usize,
+}
+
+impl<'a> WithSimd for Energies<'a> {
+    type Output = Vec<(f64, &'a [f32])>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let mut frames = Vec::new();
+        for frame in self.samples.chunks_exact(self.length) {
+            let (_, energy) = mean_and_energy(simd, frame);
+            frames.push((f64::from(energy), frame));
+        }
+        frames
+    }
 }
 
 fn mean(values: &[f64]) -> f64 {

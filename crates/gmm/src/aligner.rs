@@ -9,7 +9,7 @@ use ivlab_math::{AlignedRows, Matrix, Write, multiply};
 use pulp::Arch;
 
 use crate::block::Block;
-use crate::diagonal::DiagonalGaussians;
+use crate::diagonal::{DiagonalGaussians, Selection};
 use crate::full::FullGaussians;
 use crate::kernels::{AddFrames, LANES, Order, Posteriors};
 use crate::screen::Scratch;
@@ -20,8 +20,6 @@ const DIAGONAL_BLOCK: usize = 192;
 /// The shortlists of a full mixture's block have this many places for each component, so that reading a whitener
 /// takes little of the time.
 const PLACES_PER_COMPONENT: usize = 80;
-/// The densities of a shortlist are padded to a multiple of this, which the kernels handle fastest.
-const SHORTLIST_PADDING: usize = 64;
 /// A posterior below this is too small to change a sum in f32.
 const NEGLIGIBLE_POSTERIOR: f32 = 1e-20;
 
@@ -90,11 +88,15 @@ impl Aligner {
     /// # Panics
     /// If the frames do not have D values each, or `len` is 0.
     pub fn shortlists(&self, frames: &Matrix<f32>, len: usize) -> Matrix<u32> {
+        self.select(frames, len, Selection::Exact)
+    }
+
+    pub(crate) fn select(&self, frames: &Matrix<f32>, len: usize, selection: Selection) -> Matrix<u32> {
         let mut shortlists = Matrix::with_room(frames.rows(), len.min(self.components()));
         let mut scratch = Scratch::default();
         let mut block = Block::new(frames.rows().clamp(1, 4 * DIAGONAL_BLOCK), self.dim(), 0);
         self.fill_blocks(frames, &mut block, |block, _| {
-            shortlists.append(&self.diagonal.shortlists(block, len, &mut scratch));
+            shortlists.append(&self.diagonal.shortlists(block, len, selection, &mut scratch));
         });
         shortlists
     }
@@ -116,7 +118,7 @@ impl Aligner {
             Some(len) if self.full.is_some() => (PLACES_PER_COMPONENT * self.components() / len).max(DIAGONAL_BLOCK),
             _ => DIAGONAL_BLOCK,
         };
-        let densities = shortlist_len.map_or(self.components(), |len| len.next_multiple_of(SHORTLIST_PADDING));
+        let densities = shortlist_len.map_or(self.components(), |len| len.next_multiple_of(LANES));
         Block::new(most_frames.clamp(1, best_size), self.dim(), densities)
     }
 
@@ -145,7 +147,7 @@ impl Aligner {
     /// Finds a block's posteriors and log-likelihoods.
     pub(crate) fn posteriors(&self, block: &mut Block, scratch: &mut Scratch) {
         if let Some(len) = self.preselected() {
-            let shortlists = self.diagonal.shortlists(block, len, scratch);
+            let shortlists = self.diagonal.shortlists(block, len, Selection::Exact, scratch);
             self.posteriors_within(block, &shortlists);
         } else if self.diagonal.screen.as_ref().and_then(|screen| screen.posteriors(block, scratch)).is_none() {
             self.posteriors_from_all(block);
@@ -157,7 +159,7 @@ impl Aligner {
         let len = shortlists.cols();
         let padded = block.densities.cols();
         for frame in 0..block.frames {
-            block.densities.row_mut(frame)[..padded].fill(f32::NEG_INFINITY);
+            block.densities.row_mut(frame)[len..padded].fill(f32::NEG_INFINITY);
         }
         match &self.full {
             Some(full) => full.score_shortlists(block, shortlists),

@@ -18,6 +18,15 @@ use crate::selection::{Candidates, GROUPS, SelectBest};
 /// The screen helps to find a shortlist only among this many times as many components.
 const LEAST_THINNING: usize = 32;
 
+/// How a shortlist is found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Selection {
+    /// By the log-densities.
+    Exact,
+    /// By the screen's bounds on them, if there is a screen.
+    Rough,
+}
+
 /// A mixture's diagonal Gaussians.
 #[derive(Clone, Debug)]
 pub(crate) struct DiagonalGaussians {
@@ -67,12 +76,19 @@ impl DiagonalGaussians {
     }
 
     /// The `len` best components of each of a block's frames, in no order. Frames × `len`.
-    pub(crate) fn shortlists(&self, block: &Block, len: usize, scratch: &mut Scratch) -> Matrix<u32> {
+    pub(crate) fn shortlists(
+        &self,
+        block: &Block,
+        len: usize,
+        selection: Selection,
+        scratch: &mut Scratch,
+    ) -> Matrix<u32> {
         let components = self.weights.rows();
         if len >= components {
             return Matrix::from_fn(block.frames, components, |_, component| component as u32);
         }
-        let screen = self.screen.as_ref().filter(|_| components >= LEAST_THINNING * len);
+        let screen =
+            self.screen.as_ref().filter(|_| selection == Selection::Rough || components >= LEAST_THINNING * len);
         let mut densities = AlignedRows::zeros(FRAMES_IN_STEP, components.next_multiple_of(GROUPS));
         densities.as_mut_slice().fill(f32::NEG_INFINITY);
         let mut candidates = Candidates::new(components);
@@ -86,7 +102,7 @@ impl DiagonalGaussians {
             }
             Arch::new().dispatch(SelectBest {
                 scores: bounds.unwrap_or(&densities),
-                are_bounds: bounds.is_some(),
+                are_bounds: bounds.is_some() && selection == Selection::Exact,
                 weights: &self.weights,
                 expanded: &block.expanded,
                 frames,

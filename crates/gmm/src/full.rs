@@ -132,7 +132,9 @@ impl Score<'_> {
                 let mut squares = [simd.splat_f32s(0.0); TILE_HEIGHT];
                 for &terms in &gaussians.strip_terms {
                     let (strip, rest) = whitener.split_at(terms * VECTORS);
-                    for (squares, whitened) in squares.iter_mut().zip(sum_tile::<S, VECTORS>(simd, frames, strip, VECTORS)) {
+                    for (squares, whitened) in
+                        squares.iter_mut().zip(sum_tile::<S, VECTORS>(simd, frames, strip, VECTORS))
+                    {
                         for vector in whitened {
                             *squares = simd.mul_add_e_f32s(vector, vector, *squares);
                         }

@@ -54,7 +54,8 @@ impl Ubm {
         go_on: impl Fn() -> Result<(), E>,
     ) -> Result<Self, E> {
         let used = sample.rows().min(settings.growth_frames * self.components());
-        let frames_of = |rows: Range<usize>| Ok::<_, Error>(sample.select_rows(rows.map(|row| row * sample.rows() / used)));
+        let frames_of =
+            |rows: Range<usize>| Ok::<_, Error>(sample.select_rows(rows.map(|row| row * sample.rows() / used)));
         let frames_per_task = LEAST_FRAMES_PER_TASK.max(TASK_FRAMES_PER_COMPONENT * self.components());
         for first in (0..iterations).step_by(settings.shortlist_passes) {
             let passes = Passes::new(&self, settings, used, frames_per_task);

@@ -165,17 +165,11 @@ fn list_survivors<S: Simd>(
         assignments.push(Assignment::new(frame, component, weight));
         sum += weight;
     };
-    let (words, tail) = row.as_chunks::<64>();
-    for (word, values) in words.iter().enumerate() {
-        let mut mask = simd::reaching(simd, values, scale, least);
+    for (word, values) in row.chunks(64).enumerate() {
+        let mut mask = simd::reaching_among(simd, values, scale, least);
         while mask != 0 {
             list(word * 64 + mask.trailing_zeros() as usize);
             mask &= mask - 1;
-        }
-    }
-    for (index, value) in tail.iter().enumerate() {
-        if value * scale >= least {
-            list(words.len() * 64 + index);
         }
     }
     sum
@@ -228,17 +222,23 @@ impl WithSimd for TakeStatistics<'_> {
     }
 }
 
-/// The columns of `coefficients` as padded rows. Each row times `[1, x, x²]` is a component's log-density.
+/// The columns of `coefficients` as rows. Each row times `[1, x, x²]` is a component's log-density.
 pub(crate) fn by_row(coefficients: &Matrix<f32>) -> AlignedRows {
-    let mut weights = AlignedRows::zeros(coefficients.cols(), coefficients.rows().next_multiple_of(LANES));
-    weights.view_mut().subcols_mut(0, coefficients.rows()).copy_from(coefficients.view().transpose());
+    let mut weights = AlignedRows::zeros(coefficients.cols(), coefficients.rows());
+    weights.view_mut().copy_from(coefficients.view().transpose());
     weights
 }
 
 /// Starts `out` with `terms` times each of the `chosen` rows of `weights`, four at a time.
 #[inline(always)]
-pub(crate) fn log_densities_of<S: Simd>(simd: S, terms: &[f32], weights: &AlignedRows, chosen: &[u32], out: &mut [f32]) {
-    let (terms, _) = S::as_simd_f32s(&terms[..weights.cols()]);
+pub(crate) fn log_densities_of<S: Simd>(
+    simd: S,
+    terms: &[f32],
+    weights: &AlignedRows,
+    chosen: &[u32],
+    out: &mut [f32],
+) {
+    let (terms, _) = S::as_simd_f32s(&terms[..weights.cols().next_multiple_of(S::F32_LANES)]);
     let last = chosen.len().saturating_sub(1);
     for first in (0..chosen.len()).step_by(4) {
         // A short group repeats its last row.

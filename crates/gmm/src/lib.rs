@@ -45,10 +45,10 @@ mod ubm;
 
 pub use accumulator::Accumulator;
 pub use aligner::Aligner;
-pub use statistics::{Alignments, Statistics};
-pub use pass::Selector;
 pub use map::{MapSettings, supervector};
+pub use pass::Selector;
 pub use settings::{CovarianceKind, Pruning, Settings};
+pub use statistics::{Alignments, Statistics};
 pub use top_scoring::{SpeakerModel, TopScorer};
 pub use ubm::Ubm;
 

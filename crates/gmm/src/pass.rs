@@ -8,10 +8,11 @@ use std::sync::OnceLock;
 use ivlab_math::Matrix;
 use ivlab_math::parallel::{blocks, ordered_fold};
 
+use crate::diagonal::Selection;
 use crate::{Accumulator, Aligner, CovarianceKind, Error, Pruning, Settings, Ubm};
 
 /// The length of a diagonal mixture's shortlists.
-const DIAGONAL_SHORTLIST: usize = 20;
+const DIAGONAL_SHORTLIST: usize = 16;
 /// A smaller diagonal mixture gains little from them.
 const LEAST_DIAGONAL_COMPONENTS: usize = 256;
 const LEAST_FRAMES_PER_TASK: usize = 8192;
@@ -40,9 +41,10 @@ impl Selector {
         Self { aligner: Aligner::new(&ubm, pruning), ubm, pruning }
     }
 
-    /// Each frame's shortlist, for [`Accumulator::add_shortlisted`].
+    /// Each frame's shortlist, for [`Accumulator::add_shortlisted`]. Its last places may differ from those of
+    /// [`Aligner::shortlists`], because the order is that of the screen's bounds, on a CPU that has a screen.
     pub fn shortlists(&self, frames: &Matrix<f32>) -> Matrix<u32> {
-        self.aligner.shortlists(frames, self.pruning.preselect)
+        self.aligner.select(frames, self.pruning.preselect, Selection::Rough)
     }
 }
 

@@ -31,7 +31,7 @@ impl Candidates {
 pub(crate) struct SelectBest<'a> {
     /// A row for each of the frames, padded with `−∞` to whole groups.
     pub(crate) scores: &'a AlignedRows,
-    /// Whether the scores are the screen's upper bounds, and not the log-densities themselves.
+    /// Whether the scores are only upper bounds on the log-densities, by which the best are chosen.
     pub(crate) are_bounds: bool,
     /// Each row times `[1, x, x²]` is a component's log-density.
     pub(crate) weights: &'a AlignedRows,

@@ -122,7 +122,8 @@ impl<'a> Summing<'a> {
             }
             if !totals.second_order.is_full() {
                 let terms = linear.iter().zip(squared).zip(means);
-                for (total, ((&linear, &squared), mean)) in totals.second_order.row_mut(component).iter_mut().zip(terms) {
+                for (total, ((&linear, &squared), mean)) in totals.second_order.row_mut(component).iter_mut().zip(terms)
+                {
                     *total += f64::from(squared) - 2.0 * mean * f64::from(linear) + count * mean * mean;
                 }
             }

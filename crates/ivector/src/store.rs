@@ -32,7 +32,8 @@ impl Store for Accumulator {
     fn load(group: &Group) -> Result<Self> {
         // Release b211619 stored the transpose.
         let is_transposed = group.contains("cross");
-        let cross = if is_transposed { group.read_matrix("cross")?.transpose() } else { group.read_matrix("stacked_cross")? };
+        let cross =
+            if is_transposed { group.read_matrix("cross")?.transpose() } else { group.read_matrix("stacked_cross")? };
         let sums = Sums {
             weighted_moments: group.read_matrix("weighted_moments")?,
             cross,

@@ -59,18 +59,14 @@ impl<'a, W: Fn(usize, f32) -> f32 + Sync> Whitened<'a, W> {
         let dim = loadings.cols();
         let partial_sum = |components: Range<usize>| {
             let mut part = Matrix::zeros(self.utterances, dim);
-            let mut terms = Matrix::zeros(self.utterances, dim);
             let mut gathered = self.buffers();
             let mut block = Panels::default();
             for component in components.filter(|&component| !self.by_component[component].is_empty()) {
                 let entries = self.gather(component, &mut gathered);
                 let whitened = gathered.whitened.view().submatrix(0, 0, entries.len(), frame_dim);
                 block.copy_from(loadings.view().subrows(component * frame_dim, frame_dim));
-                block.multiply(terms.view_mut().subrows_mut(0, entries.len()), Write::Replace, whitened);
-                Arch::new().dispatch(
-                    #[inline(always)]
-                    || add_to_utterances(&mut part, entries, &terms),
-                );
+                let utterances: Vec<usize> = entries.iter().map(|entry| entry.utterance).collect();
+                block.add_to_rows(part.view_mut(), &utterances, whitened);
             }
             part
         };
@@ -102,15 +98,6 @@ impl<'a, W: Fn(usize, f32) -> f32 + Sync> Whitened<'a, W> {
     }
 }
 
-#[inline(always)]
-fn add_to_utterances(sums: &mut Matrix<f32>, entries: &[Entry<'_>], terms: &Matrix<f32>) {
-    for (entry, terms) in entries.iter().zip(terms.iter_rows()) {
-        for (sum, term) in sums.row_mut(entry.utterance).iter_mut().zip(terms) {
-            *sum += term;
-        }
-    }
-}
-
 /// Adds each entry's `x·wᵀ` to one component's block of D × R, and returns the sum of `‖x‖²`.
 struct Correlate<'a> {
     entries: &'a [Entry<'a>],
@@ -132,7 +119,9 @@ impl WithSimd for Correlate<'_> {
         let width = TILE_VECTORS * S::F32_LANES;
         let stride = whitened.stride();
         let mut lines = [[simd.splat_f32s(0.0); TILE_VECTORS]; CACHED_UTTERANCES];
-        for (entries, rows) in entries.chunks(CACHED_UTTERANCES).zip(whitened.as_slice().chunks(CACHED_UTTERANCES * stride)) {
+        for (entries, rows) in
+            entries.chunks(CACHED_UTTERANCES).zip(whitened.as_slice().chunks(CACHED_UTTERANCES * stride))
+        {
             for col in (0..dim).step_by(width) {
                 for (line, entry) in lines.iter_mut().zip(entries) {
                     line.copy_from_slice(S::as_simd_f32s(&factors.row(entry.utterance)[col..][..width]).0);

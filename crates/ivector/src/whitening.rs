@@ -54,7 +54,13 @@ impl Whiteners {
 
     /// Fills the leading rows of `out.whitened` with `K_c⁻¹·F_c` of each entry, times the `weight` of its count.
     #[inline(always)]
-    pub(crate) fn gather(&self, component: usize, entries: &[Entry<'_>], weight: impl Fn(f32) -> f32, out: &mut Gathered) {
+    pub(crate) fn gather(
+        &self,
+        component: usize,
+        entries: &[Entry<'_>],
+        weight: impl Fn(f32) -> f32,
+        out: &mut Gathered,
+    ) {
         match &self.matrices {
             Matrices::Diagonal(scales) => {
                 let scales = scales.row(component);

@@ -27,5 +27,5 @@ pub use aligned::AlignedRows;
 pub use covariances::Covariances;
 pub use matrix::Matrix;
 pub use panels::{Panels, multiply_wide};
-pub use sparse::multiply_sparse;
 pub use product::{Real, Write, multiply, multiply_parallel};
+pub use sparse::multiply_sparse;

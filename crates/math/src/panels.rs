@@ -63,10 +63,27 @@ impl Panels {
         self.multiply_in_sweeps(out, write, left, NARROW_SWEEP);
     }
 
+    /// Adds each row of `left · self` to the row of `out` that `rows` names for it.
+    ///
+    /// # Panics
+    /// If the shapes do not agree, or a matrix is not row-major.
+    pub fn add_to_rows(&self, out: MatMut<'_, f32>, rows: &[usize], left: MatRef<'_, f32>) {
+        assert_eq!((rows.len(), out.ncols()), (left.nrows(), self.cols), "the shapes must agree");
+        assert_eq!(left.ncols(), self.rows, "the shapes must agree");
+        self.arch.dispatch(Product {
+            out,
+            out_rows: Some(rows),
+            write: Write::Add,
+            left,
+            right: self,
+            sweep: NARROW_SWEEP,
+        });
+    }
+
     fn multiply_in_sweeps(&self, out: MatMut<'_, f32>, write: Write, left: MatRef<'_, f32>, sweep: usize) {
         assert_eq!(out.shape(), (left.nrows(), self.cols), "the shapes must agree");
         assert_eq!(left.ncols(), self.rows, "the shapes must agree");
-        self.arch.dispatch(Product { out, write, left, right: self, sweep });
+        self.arch.dispatch(Product { out, out_rows: None, write, left, right: self, sweep });
     }
 }
 
@@ -137,6 +154,8 @@ impl WithSimd for CopyToPanels<'_> {
 
 struct Product<'a> {
     out: MatMut<'a, f32>,
+    /// The row of `out` for each row of `left`, if it has another number.
+    out_rows: Option<&'a [usize]>,
     write: Write,
     left: MatRef<'a, f32>,
     right: &'a Panels,
@@ -150,7 +169,8 @@ impl WithSimd for Product<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let (rows, cols) = self.out.shape();
+        let rows = self.left.nrows();
+        let cols = self.out.ncols();
         for first in (0..cols).step_by(self.sweep) {
             for row in (0..rows).step_by(HEIGHT) {
                 let mut left = [&[][..]; HEIGHT];
@@ -178,7 +198,8 @@ impl Product<'_> {
         let (panels, _) = S::as_simd_f32s(self.right.values.as_slice());
         let panel = &panels[col / S::F32_LANES * terms..][..tile_vectors::<S>() * terms];
         let sums = sum_tile::<S, VECTORS>(simd, left, panel, tile_vectors::<S>());
-        for (row, sums) in (row..self.out.nrows()).zip(&sums) {
+        for (row, sums) in (row..self.left.nrows()).zip(&sums) {
+            let row = self.out_rows.map_or(row, |rows| rows[row]);
             let out = self.out.as_mut().row_mut(row).try_as_row_major_mut().expect("the result must be row-major");
             let (whole, rest) = S::as_mut_simd_f32s(&mut out.as_slice_mut()[col..]);
             for (index, &sum) in sums.iter().enumerate() {

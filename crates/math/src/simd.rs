@@ -73,9 +73,19 @@ pub fn exponentiate<S: Simd>(simd: S, values: &mut [f32], largest: f32) -> f32 {
 /// Bit i says whether `scale · values[i] ≥ least`.
 #[inline(always)]
 pub fn reaching<S: Simd>(simd: S, values: &[f32; 64], scale: f32, least: f32) -> u64 {
+    reaching_among(simd, values, scale, least)
+}
+
+/// As [`reaching`], for at most 64 values.
+#[inline(always)]
+pub fn reaching_among<S: Simd>(simd: S, values: &[f32], scale: f32, least: f32) -> u64 {
+    let (_, tail) = S::as_simd_f32s(values);
+    let mut bits = 0;
+    for (index, &value) in (values.len() - tail.len()..).zip(tail) {
+        bits |= u64::from(scale * value >= least) << index;
+    }
     // AVX-512 compares straight into bits.
     if size_of::<S::m32s>() == size_of::<u16>() && S::F32_LANES == 16 {
-        let mut bits = 0;
         for (index, &vector) in S::as_simd_f32s(values).0.iter().enumerate() {
             let scaled = simd.mul_f32s(vector, simd.splat_f32s(scale));
             let mask = simd.greater_than_or_equal_f32s(scaled, simd.splat_f32s(least));
@@ -86,7 +96,6 @@ pub fn reaching<S: Simd>(simd: S, values: &[f32; 64], scale: f32, least: f32) ->
     // AVX2 has an instruction for it, which the compiler does not find by itself.
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = (&simd as &dyn std::any::Any).downcast_ref::<pulp::x86::V3>() {
-        let mut bits = 0;
         for (index, &vector) in pulp::x86::V3::as_simd_f32s(values).0.iter().enumerate() {
             let scaled = avx2.mul_f32s(vector, avx2.splat_f32s(scale));
             let mask = avx2.greater_than_or_equal_f32s(scaled, avx2.splat_f32s(least));

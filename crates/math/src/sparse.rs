@@ -31,7 +31,13 @@ pub fn multiply_sparse(out: MatMut<'_, f32>, write: Write, left: MatRef<'_, f32>
     }
 }
 
-fn multiply_skipping_zeros(arch: Arch, mut out: MatMut<'_, f32>, write: Write, left: MatRef<'_, f32>, right: MatRef<'_, f32>) {
+fn multiply_skipping_zeros(
+    arch: Arch,
+    mut out: MatMut<'_, f32>,
+    write: Write,
+    left: MatRef<'_, f32>,
+    right: MatRef<'_, f32>,
+) {
     assert_eq!(out.shape(), (left.nrows(), right.ncols()), "the shapes must agree");
     assert_eq!(left.ncols(), right.nrows(), "the shapes must agree");
     // The terms are cut into the blocks of the dense product, so that the sums round as there.

@@ -34,7 +34,9 @@ pub(crate) fn needless(cache: &Cache, graph: &Graph, nodes: &BTreeSet<usize>) ->
 
 fn must_run(cache: &Cache, node: &Node) -> bool {
     let folder = cache.folder(&node.output);
-    !(0..node.output.parts).map(|part| folder.join(part_name(part))).all(|part| part.exists() && is_sound(&folder, &part))
+    !(0..node.output.parts)
+        .map(|part| folder.join(part_name(part)))
+        .all(|part| part.exists() && is_sound(&folder, &part))
 }
 
 fn is_sound(folder: &Path, file: &Path) -> bool {

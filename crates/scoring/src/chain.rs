@@ -21,6 +21,15 @@ impl Chain {
         Self { input_dim: dim, steps: Vec::new() }
     }
 
+    /// The chain of transforms that learn nothing: given matrices and the length normalisations. Any other is an error.
+    pub fn given(transforms: &[Transform], dim: usize) -> Result<Self, Error> {
+        let is_given = |transform: &Transform| {
+            matches!(transform, Transform::Matrix(_) | Transform::LengthNorm | Transform::UnitNorm)
+        };
+        let rows = usize::from(transforms.iter().all(is_given));
+        Ok(Self::fit(transforms, Matrix::zeros(rows, dim), &vec![0; rows], None, 0)?.0)
+    }
+
     /// Fits each transform on the output of the earlier ones. Also returns the training vectors after all of them.
     ///
     /// `speakers` holds a small number for each row. `adaptation` holds unlabelled vectors from another domain, for the

@@ -64,7 +64,8 @@ pub mod internal {
     pub use crate::backends::{ADAPTED_BYTES_PER_ROUND, gaussian_form};
     pub use crate::content::{Analysis, Content};
     pub use crate::embedders::{
-        EmbedderDescription, EmbedderKind, EmbedderOptions, EmbedderSettings, TrainedModel, TrainedModels, batch_of, embed,
+        EmbedderDescription, EmbedderKind, EmbedderOptions, EmbedderSettings, TrainedModel, TrainedModels, batch_of,
+        embed,
     };
     pub use crate::embedding::{load_vectors, save_vectors};
     pub use crate::fault::Fault;

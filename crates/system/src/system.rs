@@ -7,7 +7,7 @@ use ivlab_scoring::{Chain, Normalization, Transform};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use crate::backends::{Backend, BackendSettings, Plda, Scorer, VectorScorer, not_registered};
+use crate::backends::{Backend, BackendSettings, Cosine, Plda, Scorer, VectorScorer, not_registered};
 use crate::embedding::{Embedding, EmbeddingSource, load_embeddings, save_embeddings};
 use crate::limits::TrainingLimits;
 use crate::scoring::{Cohort, Scoring};
@@ -84,13 +84,15 @@ impl System {
         model: ivlab_plda_two_cov::Model,
     ) -> Self {
         let model = Plda { model, uncertainty: settings.uncertainty };
-        Self {
-            backend: Some(BackendSettings::TwoCov(settings)),
-            scorer: Box::new(VectorScorer::new(chain, model)),
-            enrollment: Enrollment::Exact,
-            cohort: None,
-            limits: None,
-        }
+        Self::imported(BackendSettings::TwoCov(settings), Box::new(VectorScorer::new(chain, model)))
+    }
+
+    pub(crate) fn of_cosine(chain: Chain) -> Self {
+        Self::imported(BackendSettings::Cosine(Default::default()), Box::new(VectorScorer::new(chain, Cosine)))
+    }
+
+    fn imported(backend: BackendSettings, scorer: Box<dyn Scorer>) -> Self {
+        Self { backend: Some(backend), scorer, enrollment: Enrollment::Exact, cohort: None, limits: None }
     }
 
     /// The trained back end.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use clap::Args;
+use clap::{ArgGroup, Args};
 use ivlab_corpus::archive::KaldiPlda;
 use ivlab_corpus::{Input, fetch, import};
 use ivlab_outputs::InputFiles;
@@ -80,17 +80,19 @@ fn fetch_with_progress(manifest: &fetch::Manifest, options: &fetch::Options) -> 
     Ok(summary?)
 }
 
-/// Make a corpus from a tree of speaker folders or a list, or a model from a Kaldi PLDA
+/// Make a corpus from a tree of speaker folders or a list, or a model from those of Kaldi
 #[derive(Args)]
 #[command(after_help = "Examples:
   ivlab import recordings/ --out corpus         SPEAKER/FILE, or SPEAKER/SESSION/FILE as in VoxCeleb
   ivlab import list.csv --out corpus            columns path and speaker, and perhaps session, gender, split
   ivlab import vectors/ --out corpus            the same with .npy files of embeddings, in a tree or a list
   ivlab import vectors.csv --out corpus         columns speaker and e0, e1 and so on
-  ivlab import --kaldi-plda exp/plda --out model.h5")]
+  ivlab import --kaldi-plda exp/plda --out model.h5
+  ivlab import --kaldi-model exp/extractor --out model.h5")]
+#[command(group(ArgGroup::new("model").conflicts_with_all(["source", "seed", "test_fraction", "dev_fraction"])))]
 pub(crate) struct Import {
     /// A folder of speakers' folders, or a CSV or TSV list
-    #[arg(required_unless_present = "kaldi_plda")]
+    #[arg(required_unless_present = "model")]
     source: Option<PathBuf>,
     /// The corpus folder, or the model file, to write
     #[arg(long, value_name = "PATH")]
@@ -108,28 +110,50 @@ pub(crate) struct Import {
     #[arg(long)]
     overwrite: bool,
     /// A PLDA that Kaldi wrote, to become a model that scores embeddings
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["source", "seed", "test_fraction", "dev_fraction"])]
+    #[arg(long, value_name = "FILE", group = "model")]
     kaldi_plda: Option<PathBuf>,
+    /// A folder with Kaldi's final.ubm and final.ie, and perhaps its options and back end, to become a model for audio
+    #[arg(long, value_name = "DIR", group = "model")]
+    kaldi_model: Option<PathBuf>,
     /// Score without Kaldi's rescaling, like its --normalize-length=false
-    #[arg(long, requires = "kaldi_plda")]
+    #[arg(long, requires = "model")]
     no_rescale: bool,
 }
 
 impl Import {
     pub(crate) fn run(self, out: Out<'_>) -> Result<()> {
-        match &self.kaldi_plda {
-            Some(path) => self.import_kaldi_plda(path, out),
-            None => self.import_corpus(out),
+        if let Some(path) = &self.kaldi_plda {
+            return self.import_kaldi_plda(path, out);
         }
+        if let Some(folder) = &self.kaldi_model {
+            return self.import_kaldi_model(folder, out);
+        }
+        self.import_corpus(out)
     }
 
-    fn import_kaldi_plda(&self, path: &Path, out: Out<'_>) -> Result<()> {
-        InputFiles::new([path]).check(&self.out)?;
+    fn check_model_file(&self, inputs: &[PathBuf]) -> Result<()> {
+        InputFiles::new(inputs.iter().map(PathBuf::as_path)).check(&self.out)?;
         ensure!(
             self.overwrite || !self.out.exists(),
             "{} exists\n  help: choose another name, or add `--overwrite`",
             self.out.display()
         );
+        Ok(())
+    }
+
+    fn import_kaldi_model(&self, folder: &Path, out: Out<'_>) -> Result<()> {
+        self.check_model_file(&Model::kaldi_system_files(folder))?;
+        let (model, warnings) = Model::from_kaldi_system(folder, !self.no_rescale)?;
+        for warning in &warnings {
+            warn(warning);
+        }
+        model.save(&self.out)?;
+        writeln!(out, "Wrote {}, for audio; `ivlab verify` and `ivlab score` apply it.", self.out.display())?;
+        Ok(())
+    }
+
+    fn import_kaldi_plda(&self, path: &Path, out: Out<'_>) -> Result<()> {
+        self.check_model_file(&[path.to_owned()])?;
         let plda = KaldiPlda::read(path)?;
         let dim = plda.mean.len();
         let model = Model::from_kaldi_plda(plda, !self.no_rescale).with_context(|| path.display().to_string())?;

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Write};
 
-use ivlab_math::{Matrix, Real};
+use ivlab_math::{Matrix, Real, packed};
 
 use super::stream::{Stream, invalid};
 
@@ -61,14 +61,72 @@ pub(super) fn read_matrix<T: Real>(stream: &mut Stream<impl BufRead>, encoding: 
         _ => return Err(invalid("it holds something other than Kaldi's matrices or vectors of real numbers")),
     };
     let cols = read_size(stream)?;
-    let values = if kind.starts_with('F') {
-        let bytes = stream.items(rows * cols, 4)?;
+    Ok(super::matrix_of(cols as usize, read_values(stream, &kind, rows * cols)?))
+}
+
+/// So many binary numbers, in the precision that the first letter of `kind` gives.
+fn read_values<T: Real>(stream: &mut Stream<impl BufRead>, kind: &str, count: u64) -> io::Result<Vec<T>> {
+    Ok(if kind.starts_with('F') {
+        let bytes = stream.items(count, 4)?;
         bytes.as_chunks().0.iter().map(|&value| T::from_f64(f32::from_le_bytes(value).into())).collect()
     } else {
-        let bytes = stream.items(rows * cols, 8)?;
+        let bytes = stream.items(count, 8)?;
         bytes.as_chunks().0.iter().map(|&value| T::from_f64(f64::from_le_bytes(value))).collect()
+    })
+}
+
+/// A symmetric matrix of order `dim`, of which the lower triangle is stored.
+pub(super) fn read_symmetric(
+    stream: &mut Stream<impl BufRead>,
+    encoding: Encoding,
+    dim: usize,
+) -> io::Result<Matrix<f64>> {
+    let values: Vec<f64> = if encoding == Encoding::Text {
+        read_bracketed(stream)?
+            .split(u8::is_ascii_whitespace)
+            .filter(|word| !word.is_empty())
+            .map(number)
+            .collect::<io::Result<_>>()?
+    } else {
+        let kind = read_word(stream)?;
+        if kind != "FP" && kind != "DP" {
+            return Err(invalid("a symmetric matrix is missing"));
+        }
+        let order = read_size(stream)?;
+        read_values(stream, &kind, order * (order + 1) / 2)?
     };
-    Ok(super::matrix_of(cols as usize, values))
+    if values.len() != packed::len(dim) {
+        return Err(invalid(format!("a symmetric matrix does not have {dim} rows")));
+    }
+    Ok(Matrix::from_fn(dim, dim, |row, col| values[packed::len(row.max(col)) + row.min(col)]))
+}
+
+/// A number that counts something.
+pub(super) fn read_integer(stream: &mut Stream<impl BufRead>, encoding: Encoding) -> io::Result<u64> {
+    match encoding {
+        Encoding::Binary => read_size(stream),
+        Encoding::Text => read_word(stream)?.parse().map_err(|_| invalid("a size is not a whole number")),
+    }
+}
+
+/// One real number.
+pub(super) fn read_real(stream: &mut Stream<impl BufRead>, encoding: Encoding) -> io::Result<f64> {
+    if encoding == Encoding::Text {
+        return number(read_word(stream)?.as_bytes());
+    }
+    match stream.array()? {
+        [4] => Ok(f32::from_le_bytes(stream.array()?).into()),
+        [8] => Ok(f64::from_le_bytes(stream.array()?)),
+        _ => Err(invalid("a number has neither 4 nor 8 bytes")),
+    }
+}
+
+/// Consumes a token such as `<Plda>`. `model` says what the file should be.
+pub(super) fn expect(stream: &mut Stream<impl BufRead>, token: &str, model: &str) -> io::Result<()> {
+    match read_word(stream) {
+        Ok(word) if word.trim_start_matches('\u{feff}') == token => Ok(()),
+        _ => Err(invalid(format!("it is not a Kaldi {model}: `{token}` is missing"))),
+    }
 }
 
 /// An integer after the byte that gives its width.
@@ -80,8 +138,8 @@ fn read_count(stream: &mut Stream<impl BufRead>) -> io::Result<u64> {
     i32::from_le_bytes(stream.array()?).try_into().map_err(|_| invalid("its header gives a negative size"))
 }
 
-/// `[`, one row a line, `]`.
-fn read_text<T: Real>(stream: &mut Stream<impl BufRead>) -> io::Result<Matrix<T>> {
+/// The text between `[` and `]`.
+fn read_bracketed(stream: &mut Stream<impl BufRead>) -> io::Result<Vec<u8>> {
     while stream.next_if(u8::is_ascii_whitespace)?.is_some() {}
     if stream.fill_buf()?.starts_with(b"RIFF") {
         return Err(invalid("it holds audio, which is read from an archive only through a data folder's wav.scp"));
@@ -89,13 +147,22 @@ fn read_text<T: Real>(stream: &mut Stream<impl BufRead>) -> io::Result<Matrix<T>
     if stream.array()? != *b"[" {
         return Err(invalid("it is not in Kaldi's format: neither `[` nor binary data is here"));
     }
+    stream.until(b']')
+}
+
+fn number(word: &[u8]) -> io::Result<f64> {
+    fast_float2::parse(word)
+        .map_err(|_| invalid(format!("`{}` is not a number", word[..word.len().min(40)].escape_ascii())))
+}
+
+/// `[`, one row a line, `]`.
+fn read_text<T: Real>(stream: &mut Stream<impl BufRead>) -> io::Result<Matrix<T>> {
     let mut values = Vec::new();
     let mut cols = 0;
-    for line in stream.until(b']')?.split(|&byte| byte == b'\n' || byte == b'\r') {
+    for line in read_bracketed(stream)?.split(|&byte| byte == b'\n' || byte == b'\r') {
         let before = values.len();
         for word in line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()) {
-            let not_a_number = |_| invalid(format!("`{}` is not a number", word[..word.len().min(40)].escape_ascii()));
-            values.push(T::from_f64(fast_float2::parse(word).map_err(not_a_number)?));
+            values.push(T::from_f64(number(word)?));
         }
         let length = values.len() - before;
         if cols == 0 {

@@ -1,4 +1,4 @@
-//! Features, embeddings and PLDA models in other toolkits' formats: Kaldi's, HTK's and NumPy's.
+//! Features, embeddings and models in other toolkits' formats: Kaldi's, HTK's and NumPy's.
 //!
 //! A size in a header is compared with what the file holds before anything is allocated for it.
 
@@ -6,6 +6,7 @@ mod foreign;
 mod htk;
 mod index;
 mod kaldi;
+mod kaldi_models;
 mod location;
 mod npy;
 mod npz;
@@ -23,6 +24,7 @@ use ivlab_math::Matrix;
 
 pub(crate) use self::foreign::explain as explain_foreign;
 pub use self::index::{index, read_all};
+pub use self::kaldi_models::{KaldiExtractor, KaldiUbm};
 pub use self::location::Location;
 pub(crate) use self::location::split_offset;
 pub use self::plda::KaldiPlda;

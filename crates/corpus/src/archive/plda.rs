@@ -35,10 +35,7 @@ impl KaldiPlda {
 
     fn parse(mut stream: FileStream) -> io::Result<Self> {
         let encoding = kaldi::read_encoding(&mut stream)?;
-        let expect = |stream: &mut FileStream, token: &str| match kaldi::read_word(stream) {
-            Ok(word) if word.trim_start_matches('\u{feff}') == token => Ok(()),
-            _ => Err(invalid(format!("it is not a Kaldi PLDA model: `{token}` is missing"))),
-        };
+        let expect = |stream: &mut FileStream, token| kaldi::expect(stream, token, "PLDA model");
         expect(&mut stream, "<Plda>")?;
         let mean = kaldi::read_matrix(&mut stream, encoding)?.into_vec();
         let transform = kaldi::read_matrix(&mut stream, encoding)?;

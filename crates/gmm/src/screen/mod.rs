@@ -23,7 +23,7 @@ use self::instructions::Instructions;
 use self::shortlist::Shortlist;
 pub(crate) use self::shortlist::{FRAMES_IN_STEP, LISTED_AT_ONCE, list_reaching};
 use crate::block::Block;
-use crate::kernels::{Posteriors, by_row};
+use crate::kernels::{LANES, Posteriors, by_row};
 
 /// With fewer values in a frame, the whole product is as quick.
 const LEAST_DIM: usize = 16;
@@ -71,7 +71,7 @@ impl Screen {
         let mut units = vec![0.0];
         units.extend(variances.iter().map(|variance| (LINEAR_STRETCH / variance.sqrt()) as f32));
         units.extend(variances.iter().map(|variance| variance.recip() as f32));
-        units.resize(weights.cols(), 0.0);
+        units.resize(weights.cols().next_multiple_of(LANES), 0.0);
         let rounded = RoundedWeights::new(instructions, &weights, units);
         Self { arch: instructions.arch(), weights, rounded, min_posterior }
     }
@@ -116,7 +116,14 @@ impl Screen {
             })?;
             let earlier = assignments.len();
             let frames = step.clone();
-            self.arch.dispatch(Posteriors { densities, frames, components, min_posterior, assignments, log_likelihoods });
+            self.arch.dispatch(Posteriors {
+                densities,
+                frames,
+                components,
+                min_posterior,
+                assignments,
+                log_likelihoods,
+            });
             // So far, each `component` is a place in the frame's shortlist.
             for assignment in &mut assignments[earlier..] {
                 let shortlist = passed.row(assignment.frame as usize - step.start);

@@ -42,8 +42,9 @@ impl WithSimd for Shortlist<'_> {
     fn with_simd<S: Simd>(self, simd: S) -> Option<usize> {
         let Self { weights, min_posterior, expanded, frames, bounds, passed, densities } = self;
         let count = frames.len();
+        let width = weights.cols().next_multiple_of(S::F32_LANES);
         let margin = min_posterior.min(LARGEST_IGNORED_RATIO).ln();
-        let terms = |index: usize| &expanded.row(frames.start + index)[..weights.cols()];
+        let terms = |index: usize| &expanded.row(frames.start + index)[..width];
         let bounds = |index: usize| &bounds.row(index)[..bounds.cols()];
 
         // The component with the highest bound is nearly always the best. Its density sets the threshold for the others.
@@ -57,7 +58,7 @@ impl WithSimd for Shortlist<'_> {
             best[index] = position(simd, bounds(index), highest[index]).min(weights.rows() - 1);
         }
         for index in 0..count {
-            let best_weights = &weights.row(best[index])[..weights.cols()];
+            let best_weights = &weights.row(best[index])[..width];
             thresholds[index] = simd::dot(simd, terms(index), best_weights) + margin;
         }
         if !thresholds.iter().chain(&highest).all(|value| value.is_finite()) {

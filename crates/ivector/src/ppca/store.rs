@@ -14,7 +14,8 @@ impl Store for Model {
     fn load(group: &Group) -> Result<Self> {
         let loadings = group.read_matrix("loadings")?;
         group.require(loadings.is_finite(), "a loading is not finite")?;
-        Self::new(loadings, group.read_matrix("gram")?, group.read_number("noise")?).map_err(|error| group.malformed(error))
+        Self::new(loadings, group.read_matrix("gram")?, group.read_number("noise")?)
+            .map_err(|error| group.malformed(error))
     }
 }
 

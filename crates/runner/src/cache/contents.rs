@@ -10,8 +10,8 @@ use ivlab_artifact::TEMPORARY_PREFIX;
 
 use super::repairs::REPORT_FILE;
 use super::{
-    DIGEST_LEN, DIGESTS_FOLDER, JOB_NAME_PREFIX, JOBS_FOLDER, LISTS_FOLDER, LOCK_FILE, SUMMARY_FILE, TAG_FILE, TASK_FILE,
-    VOICES_FOLDER, checked_json,
+    DIGEST_LEN, DIGESTS_FOLDER, JOB_NAME_PREFIX, JOBS_FOLDER, LISTS_FOLDER, LOCK_FILE, SUMMARY_FILE, TAG_FILE,
+    TASK_FILE, VOICES_FOLDER, checked_json,
 };
 use crate::files::{names_in, read_json};
 use crate::stages::Task;

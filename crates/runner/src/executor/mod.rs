@@ -17,10 +17,10 @@ use ivlab_artifact::internal::{Search, is_damaged};
 pub use self::site::Site;
 pub use self::slurm::{run_worker, set_worker_program};
 use crate::cache::{LISTS_FOLDER, LOCK_FILE, Output, TASK_FILE, damage_report, damage_warning, take_damage_report};
-use crate::{files, intermediates};
 use crate::graph::{Graph, Node};
 use crate::progress::{Event, Observer};
 use crate::stages::{Step, Workspace};
+use crate::{files, intermediates};
 
 /// How one node ended.
 #[derive(Clone, Debug, Default)]

@@ -4,14 +4,20 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use ivlab_corpus::{Input, Problem, Severity};
+use ivlab_gmm::CovarianceKind;
+use ivlab_math::packed;
 use ivlab_system::Measure;
+use ivlab_system::internal::TrainedModel;
 
 use crate::cache::Cache;
 use crate::graph::{Role, VariantPlan};
-use crate::recipe::{CorpusFacts, Recipe, Study, Variant};
+use crate::recipe::{CorpusFacts, FrontEnd, Recipe, Study, Variant};
 
 /// With fewer speakers, a calibration depends much on who they happen to be.
 pub(crate) const FEW_CALIBRATION_SPEAKERS: usize = 20;
+
+/// A Gaussian wants a frame for each of its parameters, and so many for each dimension of an extractor.
+const FRAMES_PER_DIMENSION: usize = 5;
 
 fn warning(message: impl Into<String>) -> Problem {
     Problem::new(Severity::Warning, message)
@@ -34,6 +40,36 @@ pub(super) fn for_variant(plan: &VariantPlan, recipe: &Recipe) -> Vec<Problem> {
                 "there are too few speakers to choose or calibrate, so `{}` is `{}` as it is\n  \
                  help: add speakers, each with several recordings, to reach at least {FEW_CALIBRATION_SPEAKERS}",
                 system.name, system.members[0].name
+            )));
+        }
+    }
+    problems
+}
+
+/// `frames` is the speech of the training folder, with its copies.
+pub(super) fn on_model_sizes(plan: &VariantPlan, recipe: &Recipe, frames: u64) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for member in plan.systems.iter().flat_map(|system| &system.members) {
+        let system = &recipe.systems[&member.name];
+        let Some(embedder) = member.model.as_ref().map(|model| &model.front_end.embedder) else { continue };
+        if embedder.models.is_empty() {
+            continue;
+        }
+        let FrontEnd { ubm, ivector, .. } = recipe.front_end(system.front_end.as_deref());
+        let dim = embedder.frame_dim;
+        let covariance = if ubm.covariance == CovarianceKind::Full { packed::len(dim) } else { dim };
+        let mut wanted = dim + covariance;
+        if embedder.models.keys().any(|&model| model != TrainedModel::Ubm) {
+            wanted = wanted.max(FRAMES_PER_DIMENSION * ivector.dim);
+        }
+        let per_component = frames / ubm.components as u64;
+        if per_component < wanted as u64 {
+            problems.push(warning(format!(
+                "the model is too large for its data: each of {} Gaussians has {per_component} frames of training \
+                 speech, and needs about {wanted}\n  \
+                 help: a smaller one is probably more accurate; lower `ubm.components` or `ivector.dim`, \
+                 use diagonal covariances, or add speech",
+                ubm.components
             )));
         }
     }

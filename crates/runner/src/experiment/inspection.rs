@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use ivlab_corpus::{Problem, Trials};
+use ivlab_corpus::{Input, Problem, Trials};
 use ivlab_eval::results::Skipped;
 use ivlab_system::Trial;
 
+use super::advice;
 use super::findings::{Audited, Findings};
 use crate::cache::Output;
 use crate::executor::Executor;
@@ -75,6 +76,12 @@ impl Inspection {
         }
         let recorded = plan.readings.iter().filter(|reading| reading.dataset.recorded.is_none());
         let datasets: Vec<Audited<'_>> = recorded.map(|reading| self.audited(reading)).collect();
+        if let Some(train) =
+            datasets.iter().find(|dataset| dataset.role() == Role::Train && dataset.reading.input != Input::Embeddings)
+        {
+            let frames = train.audits.iter().map(|audit| u64::from(audit.voiced_frames)).sum();
+            extend_distinct(&mut findings.problems, advice::on_model_sizes(plan, recipe, frames));
+        }
         findings.check_folders_differ(&datasets);
         check_trials(&mut findings, workspace, &plan.data, &datasets)?;
         Ok(findings)

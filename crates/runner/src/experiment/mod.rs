@@ -36,10 +36,10 @@ use self::outputs::{Destination, OutputFolder, Report};
 pub use self::outputs::{Outputs, ScoreFile};
 pub use self::plan::{Plan, PlannedStage};
 use crate::cache::{Cache, Output};
-use crate::intermediates;
 use crate::executor::{Executor, Site};
 use crate::failure::{Failure, extend_distinct};
 use crate::graph::{CorpusLoader, Graph, build_readings};
+use crate::intermediates;
 use crate::progress::{Event, Observer, track};
 use crate::recipe::Study;
 use crate::stages::Workspace;
@@ -97,7 +97,8 @@ impl<'a> Experiment<'a> {
     }
 
     fn run_into(&self, out: &Path, report: Report) -> Result<Outputs> {
-        let (outputs, spent) = self.with_repairs(|experiment, workspace| experiment.attempt_run(workspace, out, report))?;
+        let (outputs, spent) =
+            self.with_repairs(|experiment, workspace| experiment.attempt_run(workspace, out, report))?;
         match intermediates::drop_beyond(&self.cache, &spent, self.site.keep()) {
             Ok(0) => {}
             Ok(freed) => (self.observer)(Event::Note(&format!(

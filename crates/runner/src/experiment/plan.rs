@@ -9,11 +9,11 @@ use super::Experiment;
 use super::layout::Layout;
 use super::memory::Need;
 use super::reasons::{cached_tasks, reason_to_run};
-use crate::graph::{Node, TaskRecord};
 use crate::cache::SUMMARY_FILE;
-use crate::{intermediates, machine};
+use crate::graph::{Node, TaskRecord};
 use crate::progress::Event;
 use crate::stages::Workspace;
+use crate::{intermediates, machine};
 
 const DROPPED: &str = "dropped from the cache, and needed again";
 
@@ -108,7 +108,8 @@ impl Experiment<'_> {
             variant: node.variant.clone(),
             key: node.output.key().into(),
             cached: pending.is_none(),
-            reason: pending.map(|step| if was_dropped { DROPPED.into() } else { reason_to_run(node, step.phase, others) }),
+            reason: pending
+                .map(|step| if was_dropped { DROPPED.into() } else { reason_to_run(node, step.phase, others) }),
             memory_bytes: node.cost.memory(resident),
             disk_bytes: node.cost.disk as u64,
         }

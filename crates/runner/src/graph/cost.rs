@@ -101,10 +101,7 @@ impl Cost {
             Some(0) => 56.0,
             Some(conditions) => 72.0 + 4.0 * conditions as f64,
         };
-        Self {
-            fixed: per_trial * trials as f64 + BYTES_PER_UTTERANCE * utterances as f64,
-            ..Self::default()
-        }
+        Self { fixed: per_trial * trials as f64 + BYTES_PER_UTTERANCE * utterances as f64, ..Self::default() }
     }
 
     /// Gathering a model whose embedders hold so many bytes.

@@ -19,7 +19,9 @@ use super::plans::{FrontEndPlan, Reading};
 use super::protocol::TrainingSet;
 use crate::cache::{Output, Payload};
 use crate::recipe::{self, AtKey, Data, Invalid, System};
-use crate::stages::{EmbedderPlan, Embeddings, Extract, Features, Frames, Import, Ppca, Scatter, Simulator, Stats, Tv, Ubm};
+use crate::stages::{
+    EmbedderPlan, Embeddings, Extract, Features, Frames, Import, Ppca, Scatter, Simulator, Stats, Tv, Ubm,
+};
 
 /// A group has a recording for every so many bytes of its sums. With fewer, moving the sums would take longer than
 /// the work on the recordings.
@@ -241,12 +243,18 @@ impl Builder<'_> {
         let label = front_end.training_label();
         let ubm = self.ubm(front_end, training);
         let stats = self.training_statistics(front_end, training);
-        let scatter = ivector.update_residual.then(|| self.add(Scatter { stats: stats.clone() }, &label, sizes.scatter()));
+        let scatter =
+            ivector.update_residual.then(|| self.add(Scatter { stats: stats.clone() }, &label, sizes.scatter()));
         let groups = self.groups(front_end.extractor_recordings(training), sizes.extractor_bytes());
         Ok(self.add(Tv { ubm, stats, scatter, ivector, seed: self.recipe.seed, groups }, &label, sizes.tv(groups)))
     }
 
-    fn ppca(&mut self, front_end: &TrainedFrontEnd, training: &TrainingSet, ppca: &ppca::Settings) -> Result<Output, Invalid> {
+    fn ppca(
+        &mut self,
+        front_end: &TrainedFrontEnd,
+        training: &TrainingSet,
+        ppca: &ppca::Settings,
+    ) -> Result<Output, Invalid> {
         let sizes = front_end.sizes(&self.data.train);
         let task = Ppca {
             supervector_len: front_end.supervector_len()?,

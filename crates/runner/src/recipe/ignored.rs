@@ -42,7 +42,9 @@ impl System {
     fn why_ignored(&self, path: &[&str]) -> Option<&'static str> {
         let is_adaptive = self.normalization.as_ref().is_some_and(|settings| settings.kind == NormKind::AdaptiveS);
         match path {
-            ["embedding" | "supervector_relevance" | "ppca", ..] if self.scores_frames() => Some("the back end scores frames"),
+            ["embedding" | "supervector_relevance" | "ppca", ..] if self.scores_frames() => {
+                Some("the back end scores frames")
+            }
             ["supervector_relevance"] if self.embedding != EmbedderKind::Supervector => {
                 Some("the system's `embedding` is not \"supervector\"")
             }

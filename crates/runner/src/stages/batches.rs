@@ -111,13 +111,19 @@ impl<'a> BatchReader<'a> {
                 occupied = Matrix::with_room(span.len() * stored_counts.cols(), stored_occupied.cols());
             }
             stored_counts.read_onto(own.clone(), &mut counts)?;
-            stored_occupied.read_onto(part.offsets[own.start] as usize..part.offsets[own.end] as usize, &mut occupied)?;
+            stored_occupied
+                .read_onto(part.offsets[own.start] as usize..part.offsets[own.end] as usize, &mut occupied)?;
             rows.extend(&part.rows[own.clone()]);
             fits.extend(&part.fits[own]);
             self.open = Some(part);
         }
         let folder = self.job.cache.folder(self.stats);
-        let mismatch = || anyhow::anyhow!("the statistics in {} do not fit their counts\n  help: remove that folder", folder.display());
+        let mismatch = || {
+            anyhow::anyhow!(
+                "the statistics in {} do not fit their counts\n  help: remove that folder",
+                folder.display()
+            )
+        };
         Ok(StoredBatch { rows, fits, statistics: Batch::from_occupied(counts, occupied).ok_or_else(mismatch)? })
     }
 }

@@ -12,9 +12,9 @@ use ivlab_system::internal::{EmbedderSettings, TrainedModel, TrainedModels, embe
 use ivlab_system::{Embedder, Embedding, Measures, Speech};
 use serde::{Deserialize, Serialize};
 
+use super::batches::{StoredBatch, read_batches};
 use super::frames::FrameReader;
 use super::job::Streamed;
-use super::batches::{StoredBatch, read_batches};
 use super::stats::{Ids, compute_batch};
 use super::work::Parts;
 use super::{Frames, Job, Workspace};

@@ -97,7 +97,7 @@ macro_rules! tasks {
 
 // Raise a stage's revision whenever its results or its files change; `tests/cli/pinned.rs` notices if you forget.
 tasks! {
-    "features" revision 3 => Sharded(Features),
+    "features" revision 4 => Sharded(Features),
     "import" revision 2 => Sharded(Import),
     "adopt" revision 1 => Sharded(Adopt),
     "ubm" revision 4 => Iterated(Ubm),

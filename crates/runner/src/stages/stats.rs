@@ -44,7 +44,12 @@ fn align(reader: &FrameReader, aligner: &Aligner, block: Block, mut sums: Option
 }
 
 /// The statistics of some rows, computed in parallel and not stored.
-pub(super) fn compute_batch(job: &Job<'_>, reader: &FrameReader, aligner: &Aligner, rows: &[u32]) -> Result<StoredBatch> {
+pub(super) fn compute_batch(
+    job: &Job<'_>,
+    reader: &FrameReader,
+    aligner: &Aligner,
+    rows: &[u32],
+) -> Result<StoredBatch> {
     let mut counts = Matrix::with_room(rows.len(), aligner.components());
     let mut occupied = Matrix::with_room(rows.len() * aligner.components(), aligner.dim());
     let mut fits = Vec::new();

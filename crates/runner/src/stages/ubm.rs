@@ -111,7 +111,13 @@ impl Em for Ubm {
         UbmInTraining { selector: Selector::new(&ubm, &self.ubm), ubm, shortlists: Arc::default() }
     }
 
-    fn accumulate(&self, job: &Job<'_>, model: &UbmInTraining, groups: &[usize], sink: Sink<'_, Accumulator>) -> Result<()> {
+    fn accumulate(
+        &self,
+        job: &Job<'_>,
+        model: &UbmInTraining,
+        groups: &[usize],
+        sink: Sink<'_, Accumulator>,
+    ) -> Result<()> {
         let UbmInTraining { ubm, selector, shortlists } = model;
         let reader = self.frames.open(job)?;
         let aligner = Aligner::new(ubm, self.ubm.pruning());
@@ -124,7 +130,8 @@ impl Em for Ubm {
             match selector {
                 Some(selector) => {
                     let select = || selector.shortlists(&frames);
-                    let shortlists = if has_next_pass { shortlists.get(&job.folder(), first_row, select)? } else { select() };
+                    let shortlists =
+                        if has_next_pass { shortlists.get(&job.folder(), first_row, select)? } else { select() };
                     sums.add_shortlisted(&aligner, &frames, &shortlists);
                 }
                 None => sums.add(&aligner, &frames),
@@ -133,13 +140,19 @@ impl Em for Ubm {
         };
         let blocks = reader.grouped_blocks(groups, ubm.frames_per_task() * self.ubm.subsample.min(MOST_BLOCK_GROWTH));
         let mut group_sums = GroupSums::new(ubm);
-        job.stream(blocks, self.groups(), |rows| reader.read(rows), compute, |group, item| match item {
-            Streamed::Block(sums) => {
-                group_sums.add(sums);
-                Ok(())
-            }
-            Streamed::EndOfGroup => sink(group, &mut group_sums.take()),
-        })
+        job.stream(
+            blocks,
+            self.groups(),
+            |rows| reader.read(rows),
+            compute,
+            |group, item| match item {
+                Streamed::Block(sums) => {
+                    group_sums.add(sums);
+                    Ok(())
+                }
+                Streamed::EndOfGroup => sink(group, &mut group_sums.take()),
+            },
+        )
     }
 
     fn zero(model: &UbmInTraining) -> Accumulator {

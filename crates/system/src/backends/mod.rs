@@ -19,6 +19,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 pub(crate) use backend::not_registered;
 pub use backend::{Backend, Scorer};
+pub(crate) use cosine::Cosine;
 pub use cosine::CosineSettings;
 pub use gmm_ubm::{ADAPTED_BYTES_PER_ROUND, GmmUbmSettings};
 pub use plda::{Plda, gaussian_form};

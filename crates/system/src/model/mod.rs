@@ -1,6 +1,8 @@
 //! A model: everything from a recording to a score.
 
 mod kaldi;
+mod kaldi_options;
+mod kaldi_system;
 mod provenance;
 mod reliability;
 mod speaker_file;
