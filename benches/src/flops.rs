@@ -52,11 +52,6 @@ impl Size {
         let r = self.dim as f64;
         c * (r.powi(3) / 3.0 + 3.0 * D * r * r)
     }
-
-    /// A whole total-variability iteration.
-    pub fn iteration_flops(self, utterances: usize) -> f64 {
-        self.gram_flops() + utterances as f64 * self.e_step_flops() + self.m_step_flops()
-    }
 }
 
 impl fmt::Display for Size {

@@ -87,6 +87,9 @@ class UBM(Estimator):
     means_: Doubles
     covariances_: Doubles
     objectives_: Doubles
+    # A pickle that lacks these parameters was trained with these values.
+    shortlist_passes: int = 1
+    subsample: int = 1
 
     def __init__(
         self,
@@ -100,6 +103,8 @@ class UBM(Estimator):
         variance_floor: float = 0.01,
         min_posterior: float = 0.001,
         preselect: int = 20,
+        shortlist_passes: int = 5,
+        subsample: int = 1,
         random_state: int = 1,
     ) -> None:
         self.components = components
@@ -111,6 +116,8 @@ class UBM(Estimator):
         self.variance_floor = variance_floor
         self.min_posterior = min_posterior
         self.preselect = preselect
+        self.shortlist_passes = shortlist_passes
+        self.subsample = subsample
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:

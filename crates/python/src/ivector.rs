@@ -14,8 +14,6 @@ use crate::json;
 use crate::pickle::{Reduced, reduce, restore};
 use crate::ubm::Ubm;
 
-const UTTERANCES_PER_BATCH: usize = 384;
-
 #[pyclass(frozen, module = "_ivlab.native")]
 pub(crate) struct TotalVariability(Extractor);
 
@@ -79,7 +77,7 @@ impl TotalVariability {
         let (ivectors, covariances) = call(py, "i-vectors", |call| {
             let mut ivectors = Matrix::with_room(counts.rows, dim);
             let mut covariances = Matrix::with_room(if with_covariances { counts.rows } else { 0 }, dim * dim);
-            for rows in blocks(counts.rows, UTTERANCES_PER_BATCH) {
+            for rows in blocks(counts.rows, Batch::USUAL_ROWS) {
                 call.report(rows.start as f64 / counts.rows as f64)?;
                 let batch = batch(counts, first_order, model.residual(), rows)?;
                 if !with_covariances {

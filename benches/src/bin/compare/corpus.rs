@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use ivlab_corpus::lists::read_map;
+use ivlab_math::parallel::split_evenly;
 
 use crate::process;
 
@@ -27,10 +28,6 @@ pub(crate) fn as_wav(corpus: &Path, scratch: &Path) -> Result<PathBuf> {
     let copy = scratch.join("wav");
     process::measure(Command::new(process::script("to-wav.sh")).arg(corpus).arg(&copy))?;
     Ok(copy)
-}
-
-pub(crate) fn training_utterances(corpus: &Path) -> Result<usize> {
-    Ok(read_map(corpus.join("train/wav.scp"))?.len())
 }
 
 /// Copies the speakers of both sets, and the trials.
@@ -61,6 +58,33 @@ pub(crate) fn repeat_training(corpus: &Path, copy: &Path, times: usize) -> Resul
     rewrite("test/wav.scp", 1, &|_, id, path| format!("{id} {}", corpus.join(path).display()))?;
     rewrite("train/wav.scp", times, &|round, id, path| format!("copy{round}-{id} {}", corpus.join(path).display()))?;
     rewrite("train/utt2spk", times, &|round, id, speaker| format!("copy{round}-{id} copy{round}-{speaker}"))
+}
+
+/// Writes a corpus that trains on so many overlapping segments of half a second, from the first 3 s of the files.
+pub(crate) fn cut_training(corpus: &Path, copy: &Path, count: usize) -> Result<()> {
+    const SECONDS: f64 = 0.5;
+    const LAST_START: f64 = 2.5;
+    const LEAST_BYTES: u64 = 100_000;
+    copy_labels(corpus, copy)?;
+    for set in SETS {
+        let paths = read_map(corpus.join(set).join("wav.scp"))?;
+        let lines = paths.iter().map(|(id, path)| format!("{id} {}\n", corpus.join(path).display()));
+        fs::write(copy.join(set).join("wav.scp"), lines.collect::<String>())?;
+    }
+    let mut paths = read_map(corpus.join("train/wav.scp"))?;
+    paths.retain(|_, path| corpus.join(path).metadata().is_ok_and(|file| file.len() > LEAST_BYTES));
+    let speakers = read_map(corpus.join("train/utt2spk"))?;
+    let mut segments = String::new();
+    let mut utt2spk = String::new();
+    for (id, numbers) in paths.keys().zip(split_evenly(count, paths.len())) {
+        for place in 0..numbers.len() {
+            let start = LAST_START * place as f64 / numbers.len() as f64;
+            segments += &format!("{id}-{place:04} {id} {start:.4} {:.4}\n", start + SECONDS);
+            utt2spk += &format!("{id}-{place:04} {}\n", speakers[id]);
+        }
+    }
+    fs::write(copy.join("train/segments"), segments)?;
+    Ok(fs::write(copy.join("train/utt2spk"), utt2spk)?)
 }
 
 #[test]

@@ -36,6 +36,10 @@ impl<'a> Baseline<'a> {
         Ok(Self { corpus, threads: options.threads.get(), sizes, folder: options.scratch()? })
     }
 
+    pub(crate) fn with_sizes(self, sizes: Sizes) -> Self {
+        Self { sizes, ..self }
+    }
+
     pub(crate) fn on_one_thread(self) -> Self {
         Self { threads: 1, ..self }
     }

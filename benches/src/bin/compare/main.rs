@@ -61,6 +61,8 @@ struct Sizes {
 
 impl Sizes {
     const BASELINE: Self = Self { components: 256, dim: 200, lda: 100 };
+    const LARGE: Self = Self { components: 2048, dim: 400, lda: 100 };
+    const SMALL: Self = Self { components: 32, dim: 40, lda: 30 };
 
     fn parse(text: &str) -> Result<Self, &'static str> {
         let sizes: Result<Vec<usize>, _> = text.split(',').map(|size| size.trim().parse()).collect();

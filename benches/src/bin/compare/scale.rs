@@ -8,27 +8,29 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use ivlab_benches::synthetic::{self, Speakers};
-use ivlab_benches::{Size, figure, median, peak, seconds};
+use ivlab_benches::{figure, median, peak, seconds};
 use ivlab_eval::results::SystemResult;
 use ivlab_math::parallel;
 use ivlab_plda_core::{Enrollments, SpeakerStatistics, SpeakerSums};
 use ivlab_plda_two_cov::Model as Plda;
 use ivlab_scoring::{score_matrix, score_matrix_into};
 
-use crate::ivlab::{self, Baseline, TV_ITERATIONS};
+use crate::ivlab::{self, Baseline};
 use crate::targets::Target::{AtLeast, AtMost};
 use crate::targets::Targets;
-use crate::{Options, corpus, process};
+use crate::{Options, Sizes, corpus, process};
 
 /// Runs of a short measurement to take the median of.
 const REPEATS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub(crate) enum Measurement {
-    /// A total-variability iteration at 2048 × 400; needs --data
+    /// 2048 full Gaussians by 400, with total variability and with PPCA; needs --data
     LargeModel,
     /// Ten times the training audio; needs --data
     TenTimes,
+    /// 1.2 million short segments, with small models; needs --data
+    Segments,
     /// A 10,000 × 10,000 matrix of PLDA scores
     PldaScoring,
     /// `ivlab metrics` on 10 million trials, against pandas and scikit-learn
@@ -43,7 +45,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         process::require_python("pandas or scikit-learn", "pandas, sklearn", "pandas scikit-learn")?;
     }
     let scratch = options.scratch()?;
-    let needs_audio = chosen.iter().any(|one| matches!(one, Measurement::LargeModel | Measurement::TenTimes));
+    let needs_audio =
+        chosen.iter().any(|one| matches!(one, Measurement::LargeModel | Measurement::TenTimes | Measurement::Segments));
     let wav = if needs_audio { corpus::as_wav(&options.data()?, scratch.path())? } else { Default::default() };
     let mut targets = Targets::default();
     let outcome = measure_all(options, chosen, &wav, &mut targets);
@@ -59,6 +62,7 @@ fn measure_all(options: &Options, chosen: &[Measurement], wav: &Path, targets: &
         match measurement {
             Measurement::LargeModel => large_model(options, wav, targets)?,
             Measurement::TenTimes => ten_times(options, wav, targets)?,
+            Measurement::Segments => segments(options, wav, targets)?,
             Measurement::PldaScoring => plda_scoring(targets)?,
             Measurement::Metrics => metrics(options, targets)?,
             Measurement::PldaTraining => plda_training(targets)?,
@@ -75,20 +79,34 @@ fn add_share_of_peak(targets: &mut Targets, work: &str, flops: f64, seconds: f64
     targets.add(work, 100.0 * flops / seconds / peak, "% of peak", AtLeast(60.0), &basis);
 }
 
-/// As with `--peers`, an iteration is a fifth of the `tv` stage, which includes the random start and writing files.
-/// The UBM is trained only briefly. That saves minutes, and the dense products take as long with any UBM.
+/// The models of `voxceleb`, trained on every frame.
 fn large_model(options: &Options, wav: &Path, targets: &mut Targets) -> Result<()> {
-    let size = options.sizes.map_or(Size::LARGE, |sizes| Size { components: sizes.components, dim: sizes.dim });
-    let components = format!("ubm.components={}", size.components);
-    let dim = format!("ivector.dim={}", size.dim);
-    let changes = [&components, &dim, "ubm.iterations=0", "ubm.growth_frames=50", "ubm.growth_iterations=2"];
-    let peak_before = peak::measure::<f32>();
-    let run = Baseline::new(options, wav)?.run(&changes)?;
-    let peak = peak_before.max(peak::measure::<f32>());
-    let utterances = corpus::training_utterances(wav)?;
-    let work = format!("a total-variability iteration at {size}, {utterances} utterances");
-    add_share_of_peak(targets, &work, size.iteration_flops(utterances), run.stage("tv") / TV_ITERATIONS, peak, "f32");
-    targets.add("its peak memory", run.gigabytes, " GB", AtMost(4.0), "the whole run");
+    let sizes = options.sizes.unwrap_or(Sizes::LARGE);
+    let lda = format!(r#"["center", {{ lda = {} }}, "length-norm"]"#, sizes.lda);
+    let ppca = format!(r#"systems.ppca={{ embedding = "ppca", transforms = {lda}, backend.kind = "two-cov" }}"#);
+    let changes = ["ubm.covariance=full", "ubm.min_posterior=0.025", "ivector.update_residual=true", &ppca];
+    let run = Baseline::new(options, wav)?.with_sizes(sizes).run(&changes)?;
+    let stages =
+        ["ubm", "stats", "scatter", "tv", "extract"].map(|name| format!("{name} {} s", figure(run.stage(name))));
+    let work = format!("peak memory with {} full Gaussians by {}", sizes.components, sizes.dim);
+    targets.add(&work, run.gigabytes, " GB", AtMost(4.0), &stages.join(", "));
+    let basis = format!("{} s against {} s", figure(run.stage("ppca")), figure(run.stage("tv")));
+    targets.add("training PPCA", run.stage("tv") / run.stage("ppca"), " × total variability", AtLeast(10.0), &basis);
+    Ok(())
+}
+
+fn segments(options: &Options, wav: &Path, targets: &mut Targets) -> Result<()> {
+    let run = |segments: usize| {
+        let cut = options.scratch()?;
+        corpus::cut_training(wav, cut.path(), segments)?;
+        Baseline::new(options, cut.path())?.with_sizes(options.sizes.unwrap_or(Sizes::SMALL)).run(&[])
+    };
+    let tenth = run(120_000)?;
+    let all = run(1_200_000)?;
+    let basis = format!("{} s against {} s", figure(all.seconds), figure(tenth.seconds));
+    targets.add("1.2 million segments, against a tenth", all.seconds / tenth.seconds, " ×", AtMost(11.0), &basis);
+    let basis = format!("a tenth takes {} GB", figure(tenth.gigabytes));
+    targets.add("its peak memory", all.gigabytes, " GB", AtMost(4.0), &basis);
     Ok(())
 }
 

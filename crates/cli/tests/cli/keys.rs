@@ -21,6 +21,7 @@ gplda.backend.kind = "gplda"
 full.backend.kind = "full-plda"
 gmm.backend.kind = "gmm-ubm"
 super = { embedding = "supervector", backend.kind = "cosine" }
+pca = { embedding = "ppca", backend.kind = "cosine" }
 spare.backend.kind = "cosine"
 fused.backend = { kind = "fusion", systems = ["plda", "gplda", "full", "gmm", "super"] }
 "#;
@@ -28,7 +29,7 @@ fused.backend = { kind = "fusion", systems = ["plda", "gplda", "full", "gmm", "s
 /// Each entry gives some stages, and the changes that make exactly those stages miss the cache.
 const CHANGES: &[(&str, &[&str])] = &[
     (
-        "features ubm stats tv extract backend scores calibration",
+        "features ubm stats tv ppca extract backend scores calibration",
         &[
             "seed=2",
             "seeds=[2]",
@@ -65,7 +66,7 @@ const CHANGES: &[(&str, &[&str])] = &[
         ],
     ),
     (
-        "ubm stats tv extract backend scores calibration",
+        "ubm stats tv ppca extract backend scores calibration",
         &[
             "data.train_speakers=14",
             "data.train_fraction=0.75",
@@ -83,21 +84,21 @@ const CHANGES: &[(&str, &[&str])] = &[
             "ubm.variance_floor=0.02",
             "ubm.min_posterior=0.01",
             "ubm.preselect=2",
-            "calibration.held_out=0.5",
-            "calibration.folds=2",
+            "ubm.shortlist_passes=2",
+            "ubm.subsample=2",
         ],
     ),
-    ("scatter tv extract backend scores calibration", &["ivector.update_residual=true"]),
+    ("ubm stats tv extract backend scores calibration", &["calibration.held_out=0.5", "calibration.folds=2"]),
+    ("stats scatter tv ppca extract backend scores calibration", &["ivector.update_residual=true"]),
+    ("stats tv ppca extract backend scores calibration", &["ivector.longest=30"]),
+    (
+        "tv ppca extract backend scores calibration",
+        &["ivector.dim=7", "sweep={'ivector.dim'=[7]}", "ablations={small={'ivector.dim'=7}}"],
+    ),
+    ("ppca extract backend scores", &["systems.pca.ppca.iterations=1", "systems.pca.ppca.relevance=8.0"]),
     (
         "tv extract backend scores calibration",
-        &[
-            "ivector.dim=7",
-            "ivector.iterations=2",
-            "ivector.minimum_divergence=false",
-            "systems.plda.front_end=other",
-            "sweep={'ivector.dim'=[7]}",
-            "ablations={small={'ivector.dim'=7}}",
-        ],
+        &["ivector.iterations=2", "ivector.minimum_divergence=false", "systems.plda.front_end=other"],
     ),
     (
         "extract backend scores calibration",
@@ -236,7 +237,7 @@ fn keys_under(lab: &Lab, path: &str, value: Option<&Value>) -> Vec<String> {
 fn general(key: &str) -> String {
     match key.split('.').collect::<Vec<_>>()[..] {
         ["systems", _, name] => format!("systems.*.{name}"),
-        ["systems", _, "adaptation", name] => format!("systems.*.adaptation.{name}"),
+        ["systems", _, table @ ("adaptation" | "ppca"), name] => format!("systems.*.{table}.{name}"),
         _ => key.to_owned(),
     }
 }

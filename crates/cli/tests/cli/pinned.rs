@@ -25,14 +25,15 @@ impl Pin {
     }
 }
 
-const PINNED: [Pin; 10] = [
-    Pin { stage: "features", revision: 3, signature: 43.13046 },
-    Pin { stage: "ubm", revision: 3, signature: 24.47899 },
-    Pin { stage: "scatter", revision: 2, signature: 17.52552 },
-    Pin { stage: "stats", revision: 3, signature: 31.43573 },
-    Pin { stage: "tv", revision: 2, signature: 21.96152 },
-    Pin { stage: "extract", revision: 4, signature: 49.00605 },
-    Pin { stage: "backend", revision: 3, signature: 19.38033 },
+const PINNED: [Pin; 11] = [
+    Pin { stage: "features", revision: 4, signature: 43.13131 },
+    Pin { stage: "ubm", revision: 4, signature: 24.47899 },
+    Pin { stage: "scatter", revision: 3, signature: 18.27393 },
+    Pin { stage: "stats", revision: 4, signature: 48.96126 },
+    Pin { stage: "tv", revision: 3, signature: 21.96152 },
+    Pin { stage: "ppca", revision: 1, signature: 7.82672 },
+    Pin { stage: "extract", revision: 5, signature: 49.00689 },
+    Pin { stage: "backend", revision: 3, signature: 19.38034 },
     Pin { stage: "scores", revision: 2, signature: 5.72382 },
     Pin { stage: "calibration", revision: 3, signature: 10.91064 },
     Pin { stage: "import", revision: 2, signature: 8.61208 },
@@ -71,7 +72,7 @@ fn a_stages_output_changes_only_with_its_revision() {
     let voices = Lab::new();
     voices.recipe(
         "ubm = { covariance = 'full', full_iterations = 1, components = 4 }\nivector.update_residual = true
-         systems.plda.calibrate = true",
+         systems.plda.calibrate = true\nsystems.pca = { embedding = 'ppca', backend.kind = 'cosine' }",
     );
     let embeddings = Lab::with_embeddings("embeddings.ark", |_, _| {});
 

@@ -3,6 +3,7 @@
 mod kernels;
 mod plain;
 mod reference;
+mod shortlists;
 mod simulation;
 mod training;
 

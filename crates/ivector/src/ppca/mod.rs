@@ -51,7 +51,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { iterations: 3, relevance: 4.0 }
+        Self { iterations: 2, relevance: 1.0 }
     }
 }
 

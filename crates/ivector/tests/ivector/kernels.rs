@@ -1,11 +1,11 @@
 //! The fast code against the plain formulas.
 
-use ivlab_ivector::{Extractor, Model, plain};
+use ivlab_ivector::{Accumulator, Extractor, Model, Totals, plain};
 use ivlab_math::packed;
 
 use crate::plain::{ivectors, posteriors};
 use crate::simulation::{Design, Simulation, simulate};
-use crate::{accumulate, every_form_of_em, stacked};
+use crate::{accumulate, basic_em, every_form_of_em, stacked, thinned};
 
 #[test]
 fn ivectors_equal_the_plain_formula_at_sizes_that_need_tiles() {
@@ -62,4 +62,21 @@ fn every_form_of_em_equals_the_plain_formulas() {
             assert!(stacked(&found.residuals).relative_error(&stacked(&expected.residuals)) < 1e-4, "{settings:?}");
         }
     }
+}
+
+#[test]
+fn statistics_with_mostly_empty_components_give_the_plain_update() {
+    let design = Design { components: 60, frame_dim: 4, dim: 23, utterances: 300, full: true };
+    let Simulation { truth, batch, .. } = simulate(design);
+    let batch = thinned(&batch, 9);
+    let utterances = batch.to_plain();
+    let posteriors = posteriors(&truth.to_plain(), &utterances);
+    let expected = plain::update_loadings(&truth.to_plain(), &utterances, &posteriors).unwrap();
+
+    let mut sums = Accumulator::new(&truth);
+    sums.add(&Extractor::new(&truth), batch).unwrap();
+    let mut totals = Totals::new(&truth);
+    totals.take(&mut sums);
+    let found = totals.update(&truth, &basic_em(23), None).unwrap().to_plain();
+    assert!(stacked(&found.loadings).relative_error(&stacked(&expected.loadings)) < 1e-3);
 }

@@ -2,6 +2,7 @@
 
 mod kernels;
 mod plain;
+mod ppca;
 mod reference;
 mod simulation;
 mod training;
@@ -30,6 +31,18 @@ fn every_form_of_em(dim: usize) -> Vec<Settings> {
         }
     }
     forms
+}
+
+/// The same statistics as the cache has them, with each utterance's frames in only one component of `thinning`.
+fn thinned(batch: &Batch, thinning: usize) -> Batch {
+    let components = batch.counts().cols();
+    let frame_dim = batch.first_order().cols() / components;
+    let counts = Matrix::from_fn(batch.counts().rows(), components, |utterance, component| {
+        if (5 * utterance + component) % thinning == 0 { batch.counts()[(utterance, component)] } else { 0.0 }
+    });
+    let rows = batch.first_order().as_slice().chunks(frame_dim).zip(counts.as_slice());
+    let occupied = Matrix::from_rows(frame_dim, rows.filter(|(_, count)| **count > 0.0).map(|(row, _)| row));
+    Batch::from_occupied(counts, occupied).unwrap()
 }
 
 /// The fast E-step, over two groups.
