@@ -8,6 +8,7 @@ pub const RECIPES: &[(&str, &str)] = &[
     ("kaldi-baseline", include_str!("kaldi-baseline.toml")),
     ("msr-baseline", include_str!("msr-baseline.toml")),
     ("embeddings", include_str!("embeddings.toml")),
+    ("diarization", include_str!("diarization.toml")),
     ("voxceleb", include_str!("voxceleb.toml")),
     ("all-systems", include_str!("all-systems.toml")),
     ("ablation", include_str!("ablation.toml")),

@@ -11,7 +11,9 @@ use std::io::{ErrorKind, Write};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{apply, cache, calibrate, corpus, experiment, export, identify, info, metrics, speakers, verify};
+use crate::commands::{
+    apply, cache, calibrate, corpus, der, diarize, experiment, export, identify, info, metrics, speakers, verify,
+};
 #[doc(hidden)]
 pub use crate::progress::Progress;
 
@@ -45,6 +47,8 @@ enum Command {
     Enroll(speakers::Enroll),
     Identify(identify::Identify),
     Speakers(speakers::SpeakersCommand),
+    Diarize(diarize::Diarize),
+    Der(der::Der),
     Extract(apply::Extract),
     Score(apply::Score),
     Recipes(info::Recipes),
@@ -88,6 +92,8 @@ fn run(cli: Cli, out: &mut (dyn Write + Send)) -> Result<()> {
         Command::Enroll(command) => command.run(out),
         Command::Identify(command) => command.run(out),
         Command::Speakers(command) => command.run(out),
+        Command::Diarize(command) => command.run(out),
+        Command::Der(command) => command.run(out),
         Command::Extract(command) => command.run(out),
         Command::Score(command) => command.run(out),
         Command::Recipes(command) => command.run(out),

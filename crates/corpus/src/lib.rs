@@ -38,6 +38,6 @@ pub use ivlab_audio as audio;
 pub use ivlab_diagnostic::{Error, Result};
 
 pub use self::corpus::{Corpus, Model, Options, Trials};
-pub use self::folder::{DataFolder, Input, Source, Utterance};
+pub use self::folder::{DataFolder, Input, Source, Utterance, WholeRecording};
 pub use self::lists::TrialList;
 pub use self::problem::{Problem, Severity};

@@ -15,6 +15,7 @@
 mod bootstrap;
 mod choice;
 mod curves;
+pub mod diarization;
 mod equalized;
 mod error;
 mod evaluator;

@@ -73,12 +73,12 @@ impl Measurement {
 }
 
 /// A difference without an interval.
-fn unpaired(value: f64) -> Difference {
+pub(crate) fn unpaired(value: f64) -> Difference {
     Difference { value: beyond_rounding(value), interval: None, real: false }
 }
 
 /// A difference with its interval, from the two systems' figures in the same resamples.
-fn paired(value: f64, tail: TailProbability, ours: &[f64], theirs: &[f64]) -> Difference {
+pub(crate) fn paired(value: f64, tail: TailProbability, ours: &[f64], theirs: &[f64]) -> Difference {
     let resampled = ours.iter().zip(theirs).map(|(ours, theirs)| beyond_rounding(ours - theirs));
     let interval = tail.interval(value, resampled);
     let is_significant = interval.is_some_and(|[low, high]| low > 0.0 || high < 0.0);

@@ -34,6 +34,7 @@ use ivlab_outputs::InputFiles;
 
 pub use crate::error::Error;
 use crate::grid::Figure;
+pub use crate::plots::Timeline;
 use crate::study::Study;
 
 /// What the runner shares with this crate. It may change.
@@ -66,6 +67,9 @@ pub fn text_table(results: &Results) -> String {
     }
     if !results.identification.is_empty() {
         parts.push(format!("Identification\n{}", tables::identification(&study).to_text()));
+    }
+    if let Some(summary) = study.diarization_summary() {
+        parts.push(format!("Diarization of {summary}\n{}", tables::diarization(&study).to_text()));
     }
     // These come last, where they stay in view.
     for grid in &study.grids {

@@ -20,6 +20,8 @@ const DET_OF_CONDITIONS: &str = "DET curves of the first seed under each conditi
 const SWEEPS_OF_CONDITIONS: &str = "Figures against each swept value under each condition, with series set slightly apart. With several seeds, a point is their mean, and its whisker runs from the least to the greatest.";
 const SCORES: &str = "For each system: the distribution of its scores, without the extreme 0.1% at either end; the Tippett plot, whose curves cross the vertical line at the rates of misleading evidence; and the applied probability of error, where the gap between the actual and the best threshold is the loss to calibration, and the thin line is deciding by the prior alone.";
 const DIFFERENCES: &str = "Paired differences in EER. Both systems are measured on the same resamples of the speakers, so these intervals are narrower than those of the EERs themselves. A system that a variant leaves unchanged is not drawn.";
+const DIFFERENCES_IN_DER: &str =
+    "Paired differences in DER. Both systems are measured on the same resamples of the recordings.";
 const SWEEPS: &str = "Figures against each swept value, with series set slightly apart. Whiskers are 95% intervals of each figure alone: judge a difference by its paired interval, not by their overlap.";
 const CONVERGENCE: &str = "The objective of each trained model at each EM iteration.";
 
@@ -181,6 +183,11 @@ impl Page<'_, '_> {
         self.table(tables::held_out(study))?;
         self.section("Identification", "");
         self.table(tables::identification(study))?;
+        self.section("Diarization", "");
+        self.table(tables::diarization(study))?;
+        self.figure(plots::differences_in_der(study), DIFFERENCES_IN_DER)?;
+        self.table(tables::diarization_settings(study))?;
+        self.link(tables::diarized_recordings(study), "The figures of each recording")?;
         self.section("Variants", "");
         self.table(tables::failures(study))?;
         self.table(tables::variants(study))?;
@@ -215,6 +222,12 @@ fn headline(list: &ListResults) -> String {
         sentence += &format!(" (95% interval {} to {})", percent(low), percent(high));
     }
     format!("{sentence} on {}.", list.summary())
+}
+
+fn diarization_headline(study: &Study) -> Option<String> {
+    let row = study.results.diarization.iter().find(|row| row.name == study.results.primary)?;
+    let der = Unit::Percent.show(row.figures.der);
+    Some(format!("{} has a DER of {der}% on {}.", study.names.show(&row.name), study.diarization_summary()?))
 }
 
 /// What must not be missed, at the top of the page.
@@ -256,7 +269,7 @@ pub(crate) fn render(study: &Study, folder: &mut Folder) -> Result<String, Error
     let results = study.results;
     let values = context! {
         title => if results.title.is_empty() { "Speaker recognition report" } else { results.title.as_str() },
-        headlines => Serde(study.lists.iter().map(headline).collect::<Vec<_>>()),
+        headlines => Serde(study.lists.iter().map(headline).chain(diarization_headline(study)).collect::<Vec<_>>()),
         notices => Serde(notices(study, &page.missing_letters)),
         sections => Serde(&page.sections),
         recipe => results.recipe.as_str(),

@@ -8,6 +8,8 @@ use crate::text::{count, distinct};
 
 const POOLED: &str = "All trials are pooled. NIST's figures for SRE16 and SRE18 are equalised over partitions; for those, give `--partition-by`, `--partitions` or `metrics.partitions`.";
 
+const JOINED: &str = "The conversations are joined from single speakers' recordings. They are easier than real ones, which have overlaps, very short turns, and one room for all.";
+
 pub(crate) struct Study<'a> {
     pub(crate) results: &'a Results,
     pub(crate) names: Names<'a>,
@@ -57,6 +59,19 @@ impl<'a> Study<'a> {
         self.lists.iter().any(ListResults::has_variants)
     }
 
+    /// What was diarized and how it was scored, if anything was.
+    pub(crate) fn diarization_summary(&self) -> Option<String> {
+        let first = self.results.diarization.first()?;
+        let what = if first.joined { "joined conversations" } else { "recordings" };
+        let speech = if first.reference_speech { ", with the reference's regions of speech" } else { "" };
+        let overlaps = if first.rules.skip_overlap { "left out" } else { "scored" };
+        Some(format!(
+            "{} {what}{speech} (collar {} s, overlaps {overlaps})",
+            count(first.recordings.len()),
+            first.rules.collar
+        ))
+    }
+
     /// What limits the meaning of the figures.
     pub(crate) fn cautions(&self) -> Vec<String> {
         let mut notes = Vec::new();
@@ -67,8 +82,11 @@ impl<'a> Study<'a> {
         if self.results.synthetic {
             notes.push("The voices are synthetic: these figures say nothing about accuracy on real speech.".into());
         }
-        if self.lists.is_empty() && self.results.identification.is_empty() {
+        if self.lists.is_empty() && self.results.identification.is_empty() && self.results.diarization.is_empty() {
             notes.push("There are no error rates, because no labelled trials were scored.".into());
+        }
+        if self.results.diarization.iter().any(|system| system.joined) {
+            notes.push(JOINED.into());
         }
         let systems = &self.results.systems;
         notes.extend(distinct(self.lists.iter().flat_map(ListResults::weighting_notes)));

@@ -25,6 +25,7 @@ mod step;
 mod store;
 mod transform;
 mod trials;
+mod two_norms;
 
 pub use calibration::{Calibration, empirical_bounds};
 pub use chain::Chain;
@@ -33,3 +34,4 @@ pub use ivlab_plda_core::Shrinkage;
 pub use normalization::{CohortMoments, NormKind, Normalization};
 pub use transform::{GivenMatrix, Lda, LdaScaling, Transform, Wccn, check_transforms};
 pub use trials::{cosine, score_matrix, score_matrix_into, score_trials};
+pub use two_norms::TwoNorms;

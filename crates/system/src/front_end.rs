@@ -3,9 +3,10 @@
 use anyhow::{Result, bail, ensure};
 use ivlab_artifact::Group;
 use ivlab_corpus::Input;
-use ivlab_gmm::Aligner;
+use ivlab_gmm::{Aligner, Alignments};
 use ivlab_ivector::Batch;
 use ivlab_math::Matrix;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -13,6 +14,9 @@ use crate::content::{Analysis, Content};
 use crate::embedders::{Embedder, EmbedderDescription, EmbedderSettings, IdentityEmbedder, Speech, batch_of, embed};
 use crate::embedding::{Embedding, Measures};
 use crate::recording::Recording;
+
+/// The recordings that one thread aligns at once.
+const RECORDINGS_PER_TASK: usize = 12;
 
 /// What a front end takes, and how it makes frames of that.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,7 +60,7 @@ impl FrontEndSettings {
 pub struct FrontEnd {
     settings: FrontEndSettings,
     extractor: ivlab_features::Extractor,
-    embedder: Box<dyn Embedder>,
+    pub(crate) embedder: Box<dyn Embedder>,
 }
 
 impl FrontEnd {
@@ -94,7 +98,7 @@ impl FrontEnd {
         Ok(self.analyze(recording)?.features.finish(&self.settings.features))
     }
 
-    fn analyze(&self, recording: &Recording) -> Result<Analysis> {
+    pub(crate) fn analyze(&self, recording: &Recording) -> Result<Analysis> {
         let settings = &self.settings;
         let name = recording.name();
         match (&recording.content, settings.input) {
@@ -118,18 +122,25 @@ impl FrontEnd {
 
     /// A recording's embedding. A silent, very short or non-finite recording is an error.
     pub fn embed(&self, recording: &Recording) -> Result<Embedding> {
-        let mut speech = if self.settings.input == Input::Embeddings {
+        Ok(self.embed_all(vec![self.prepare(recording)?])?.remove(0))
+    }
+
+    /// What the embedder is given of a recording.
+    pub(crate) fn prepare(&self, recording: &Recording) -> Result<Prepared> {
+        if self.settings.input == Input::Embeddings {
             let vector = recording.vector(self.settings.input_dim)?;
             let measures = Measures { speech_seconds: recording.seconds, ..Measures::default() };
-            OneRecording { frames: Matrix::from_vec(1, vector.len(), vector), measures }
-        } else {
-            let Analysis { features, mut measures } = self.analyze(recording)?;
-            let frames = features.finish(&self.settings.features);
-            measures.speech_seconds = Measures::of_frames(frames.rows(), &self.settings.features).speech_seconds;
-            OneRecording { frames, measures }
-        };
-        let mut embeddings = embed(&*self.embedder, &mut speech)?;
-        Ok(embeddings.remove(0))
+            return Ok(Prepared { frames: Matrix::from_vec(1, vector.len(), vector), measures });
+        }
+        let Analysis { features, mut measures } = self.analyze(recording)?;
+        let frames = features.finish(&self.settings.features);
+        measures.speech_seconds = Measures::of_frames(frames.rows(), &self.settings.features).speech_seconds;
+        Ok(Prepared { frames, measures })
+    }
+
+    /// For at least one recording.
+    pub(crate) fn embed_all(&self, mut recordings: Vec<Prepared>) -> Result<Vec<Embedding>> {
+        embed(&*self.embedder, &mut recordings)
     }
 
     /// What the runner needs to build its embedder from the models that [`FrontEnd::save_models`] wrote.
@@ -182,28 +193,34 @@ fn implied_embedder(fields: &Map<String, Value>) -> &'static str {
     }
 }
 
-struct OneRecording {
-    frames: Matrix<f32>,
+/// One recording's finished frames.
+pub(crate) struct Prepared {
+    pub(crate) frames: Matrix<f32>,
     measures: Measures,
 }
 
-impl Speech for OneRecording {
+impl Speech for Vec<Prepared> {
     fn recordings(&self) -> usize {
-        1
+        self.len()
     }
 
-    fn frames(&self, _: usize) -> Result<Matrix<f32>> {
-        Ok(self.frames.clone())
+    fn frames(&self, recording: usize) -> Result<Matrix<f32>> {
+        Ok(self[recording].frames.clone())
     }
 
-    fn measures(&self, _: usize) -> Measures {
-        self.measures
+    fn measures(&self, recording: usize) -> Measures {
+        self[recording].measures
     }
 
     fn statistics(&mut self, aligner: &Aligner) -> Result<Batch> {
-        ensure!(self.frames.cols() == aligner.dim(), "the UBM takes frames of {} values", aligner.dim());
-        let aligned = aligner.align([&self.frames].into_iter());
-        self.measures.fit = Some(aligned.fits[0]);
-        Ok(batch_of(aligned.counts, aligned.occupied))
+        let dim = aligner.dim();
+        ensure!(self.iter().all(|one| one.frames.cols() == dim), "the UBM takes frames of {dim} values");
+        let align = |some: &[Prepared]| aligner.align(some.iter().map(|one| &one.frames));
+        let parts: Vec<Alignments> = self.par_chunks(RECORDINGS_PER_TASK).map(align).collect();
+        for (recording, &fit) in self.iter_mut().zip(parts.iter().flat_map(|part| &part.fits)) {
+            recording.measures.fit = Some(fit);
+        }
+        let counts = Matrix::from_rows(aligner.components(), parts.iter().flat_map(|part| part.counts.iter_rows()));
+        Ok(batch_of(counts, Matrix::from_rows(dim, parts.iter().flat_map(|part| part.occupied.iter_rows()))))
     }
 }

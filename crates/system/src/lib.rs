@@ -24,6 +24,7 @@ mod audio_warnings;
 mod backends;
 mod calibration;
 mod content;
+mod diarizer;
 mod embedders;
 mod embedding;
 mod fault;
@@ -37,6 +38,7 @@ mod sources;
 mod system;
 mod training;
 mod trials;
+mod windows;
 
 pub use adaptation::{Adaptation, AdaptationKind};
 pub use backends::{
@@ -44,18 +46,22 @@ pub use backends::{
     Scorer, VectorBackend, VectorModel,
 };
 pub use calibration::{Calibrator, TrialQuality, TrialSides};
+pub use diarizer::Diarizer;
 pub use embedders::{Embedder, IdentityEmbedder, IvectorEmbedder, PpcaEmbedder, Speech, SupervectorEmbedder};
 pub use embedding::{Embedding, EmbeddingBlock, EmbeddingSource, Uncertainty};
 pub use front_end::{FrontEnd, FrontEndSettings};
 pub use limits::{Ranges, Warning, WarningKind};
 pub use measures::{Measure, Measures};
-pub use model::{Candidate, Member, Model, Origin, Provenance, SpeakerFile, Speakers, Validation, Voiceprint};
+pub use model::{
+    Candidate, Diarization, Member, Model, Origin, Provenance, SpeakerFile, Speakers, Validation, Voiceprint,
+};
 pub use recording::{Recording, Unusable, for_each_reading, for_each_recording, for_each_recording_with};
 pub use scoring::Scoring;
 pub use sources::utterances_in;
 pub use system::{System, SystemSettings};
 pub use training::{LabeledRecording, Trained, TrainingData};
 pub use trials::{Enrolled, Enrollment, Trial, TrialBlock};
+pub use windows::Windows;
 
 /// What the runner, the command and the Python package share with this crate, so that training and use follow one path. It may change in any release.
 #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use ivlab_audio::{Audio, Channel, Decoder, ReadOptions};
 use ivlab_corpus::{Input, Source, Utterance, archive};
 use ivlab_math::Matrix;
@@ -76,6 +76,30 @@ impl Recording {
         }
     }
 
+    /// Reads a recording to be diarized, given its utterances: all of their audio, or their embeddings as rows.
+    /// Commands among the sources are run.
+    pub fn read_whole(name: &str, utterances: &[&Utterance], options: ReadOptions) -> Result<Self> {
+        let first = utterances.first().with_context(|| format!("`{name}` has no utterances"))?;
+        ensure!(
+            utterances.iter().all(|utterance| utterance.channel == first.channel),
+            "the segments of `{name}` name several channels\n  help: list each channel as a recording of its own"
+        );
+        let options = ReadOptions::new(first.channel.or(options.channel), options.decoder);
+        let reader = SourceReader::default();
+        let dim = match reader.read_whole(&first.source, options)? {
+            Content::Audio(audio) => return Ok(Self::from_audio(name, audio)),
+            Content::Matrix(embedding) => embedding.as_slice().len(),
+        };
+        let mut embeddings = Matrix::with_room(utterances.len(), dim);
+        for utterance in utterances {
+            let content = reader.read_whole(&utterance.source, options)?;
+            embeddings.push_row(
+                &Self { name: utterance.id.clone(), content, warnings: Vec::new(), seconds: None }.vector(dim)?,
+            );
+        }
+        Ok(Self::from_matrix(name, embeddings))
+    }
+
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name
@@ -120,7 +144,7 @@ impl Recording {
             }
         };
         let message = format!("{} is {}\n  help: {help}", self.name, fault.describe());
-        Unusable { message, is_steady: fault == Fault::Steady }.into()
+        Unusable { message, fault }.into()
     }
 }
 
@@ -129,13 +153,18 @@ impl Recording {
 #[error("{message}")]
 pub struct Unusable {
     message: String,
-    is_steady: bool,
+    fault: Fault,
 }
 
 impl Unusable {
     /// Whether the file is sound, and the adaptive VAD found no speech above its noise.
     pub fn is_steady_sound(&self) -> bool {
-        self.is_steady
+        self.fault == Fault::Steady
+    }
+
+    /// Whether the file is sound, and has no speech or too little.
+    pub fn lacks_speech(&self) -> bool {
+        self.fault != Fault::NotFinite
     }
 }
 

@@ -8,10 +8,11 @@ use clap::Args;
 use ivlab_corpus::archive::ArchiveWriter;
 use ivlab_corpus::{TrialList, Utterance, lists};
 use ivlab_outputs::InputFiles;
-use ivlab_system::{Model, Recording, Speakers, Unusable, Voiceprint};
+use ivlab_system::{Model, Speakers, Unusable, Voiceprint};
 use serde_json::json;
 
-use super::inputs::{Inputs, ModelOptions, process};
+use super::inputs::{Inputs, ModelOptions};
+use super::processing::encode;
 use super::reliability::Tally;
 use super::{Out, print_json};
 use crate::progress::say;
@@ -49,23 +50,25 @@ impl Extract {
         let inputs = || InputFiles::new(listed.files().chain([self.options.model.as_path()]));
         let mut archive = self.out.as_ref().map(|path| ArchiveWriter::create_apart_from(path, inputs())).transpose()?;
         let mut entries = Vec::new();
-        let embed = |recording: &Recording| {
-            let voiceprint = model.encode(recording)?;
-            Ok((model.embedding(&voiceprint, self.transformed)?, voiceprint.measures()))
-        };
-        let written = listed.export(self.options.audio(&model), embed, |utterance, key, (vector, measures)| {
-            let mut entry =
-                json!({ "id": utterance.id, "speech_seconds": measures.speech_seconds, "measures": measures });
-            match &mut archive {
-                Some(archive) => archive.write_vector(key, &vector)?,
-                None if self.json => entry["vector"] = json!(vector),
-                None => print_kaldi_vector(out, key, &vector)?,
-            }
-            if self.json {
-                entries.push(entry);
-            }
-            Ok(())
-        })?;
+        let audio = self.options.audio(&model);
+        let written = listed.export(
+            |collect| encode(&listed.utterances, audio, &model, collect),
+            |utterance, key, voiceprint| {
+                let vector = model.embedding(&voiceprint, self.transformed)?;
+                let measures = voiceprint.measures();
+                let mut entry =
+                    json!({ "id": utterance.id, "speech_seconds": measures.speech_seconds, "measures": measures });
+                match &mut archive {
+                    Some(archive) => archive.write_vector(key, &vector)?,
+                    None if self.json => entry["vector"] = json!(vector),
+                    None => print_kaldi_vector(out, key, &vector)?,
+                }
+                if self.json {
+                    entries.push(entry);
+                }
+                Ok(())
+            },
+        )?;
         if let Some(archive) = archive {
             archive.finish()?;
         }
@@ -117,11 +120,11 @@ impl Score {
         // Each utterance's place in `voiceprints`. One that is buried in noise has none, and must not stop the list.
         let mut places = Vec::new();
         let mut tally = Tally::default();
-        let encode = |recording: &Recording| match model.encode(recording) {
-            Err(error) if error.downcast_ref().is_some_and(Unusable::is_steady_sound) => Ok(None),
-            encoded => encoded.map(Some),
-        };
-        process(&needed.utterances, self.options.audio(&model), encode, |utterance, voiceprint| {
+        encode(&needed.utterances, self.options.audio(&model), &model, &mut |utterance, outcome| {
+            let voiceprint = match outcome {
+                Err(error) if error.downcast_ref().is_some_and(Unusable::is_steady_sound) => None,
+                encoded => Some(encoded?),
+            };
             tally.add(&model, &utterance.id, voiceprint.as_ref())?;
             places.push(voiceprint.is_some().then_some(voiceprints.len() as u32));
             voiceprints.extend(voiceprint);

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
 use ivlab_corpus::archive::KaldiPlda;
 use ivlab_corpus::{Input, fetch, import};
 use ivlab_outputs::InputFiles;
 use ivlab_system::Model;
 
-use super::Out;
+use super::{Out, check_new_file};
 use crate::progress::{Progress, warn};
 
 fn print_summary(out: Out<'_>, summary: &import::Summary, folder: &Path) -> Result<()> {
@@ -80,7 +80,7 @@ fn fetch_with_progress(manifest: &fetch::Manifest, options: &fetch::Options) -> 
     Ok(summary?)
 }
 
-/// Make a corpus from a tree of speaker folders or a list, or a model from those of Kaldi
+/// Make a corpus from a tree of speaker folders or a list, or a model from those of Kaldi or VBx
 #[derive(Args)]
 #[command(after_help = "Examples:
   ivlab import recordings/ --out corpus         SPEAKER/FILE, or SPEAKER/SESSION/FILE as in VoxCeleb
@@ -88,7 +88,8 @@ fn fetch_with_progress(manifest: &fetch::Manifest, options: &fetch::Options) -> 
   ivlab import vectors/ --out corpus            the same with .npy files of embeddings, in a tree or a list
   ivlab import vectors.csv --out corpus         columns speaker and e0, e1 and so on
   ivlab import --kaldi-plda exp/plda --out model.h5
-  ivlab import --kaldi-model exp/extractor --out model.h5")]
+  ivlab import --kaldi-model exp/extractor --out model.h5
+  ivlab import --vbx models/ResNet101_16kHz --out model.h5")]
 #[command(group(ArgGroup::new("model").conflicts_with_all(["source", "seed", "test_fraction", "dev_fraction"])))]
 pub(crate) struct Import {
     /// A folder of speakers' folders, or a CSV or TSV list
@@ -115,6 +116,9 @@ pub(crate) struct Import {
     /// A folder with Kaldi's final.ubm and final.ie, and perhaps its options and back end, to become a model for audio
     #[arg(long, value_name = "DIR", group = "model")]
     kaldi_model: Option<PathBuf>,
+    /// A folder with VBx's plda and transform.h5, to become a model that diarizes embeddings
+    #[arg(long, value_name = "DIR", group = "model", conflicts_with = "no_rescale")]
+    vbx: Option<PathBuf>,
     /// Score without Kaldi's rescaling, like its --normalize-length=false
     #[arg(long, requires = "model")]
     no_rescale: bool,
@@ -128,21 +132,21 @@ impl Import {
         if let Some(folder) = &self.kaldi_model {
             return self.import_kaldi_model(folder, out);
         }
+        if let Some(folder) = &self.vbx {
+            return self.import_vbx(folder, out);
+        }
         self.import_corpus(out)
     }
 
-    fn check_model_file(&self, inputs: &[PathBuf]) -> Result<()> {
-        InputFiles::new(inputs.iter().map(PathBuf::as_path)).check(&self.out)?;
-        ensure!(
-            self.overwrite || !self.out.exists(),
-            "{} exists\n  help: choose another name, or add `--overwrite`",
-            self.out.display()
-        );
+    fn import_vbx(&self, folder: &Path, out: Out<'_>) -> Result<()> {
+        check_new_file(&self.out, &Model::vbx_files(folder), self.overwrite)?;
+        Model::from_vbx(folder)?.save(&self.out)?;
+        writeln!(out, "Wrote {}, for embeddings; `ivlab diarize` and `ivlab score` apply it.", self.out.display())?;
         Ok(())
     }
 
     fn import_kaldi_model(&self, folder: &Path, out: Out<'_>) -> Result<()> {
-        self.check_model_file(&Model::kaldi_system_files(folder))?;
+        check_new_file(&self.out, &Model::kaldi_system_files(folder), self.overwrite)?;
         let (model, warnings) = Model::from_kaldi_system(folder, !self.no_rescale)?;
         for warning in &warnings {
             warn(warning);
@@ -153,7 +157,7 @@ impl Import {
     }
 
     fn import_kaldi_plda(&self, path: &Path, out: Out<'_>) -> Result<()> {
-        self.check_model_file(&[path.to_owned()])?;
+        check_new_file(&self.out, &[path.to_owned()], self.overwrite)?;
         let plda = KaldiPlda::read(path)?;
         let dim = plda.mean.len();
         let model = Model::from_kaldi_plda(plda, !self.no_rescale).with_context(|| path.display().to_string())?;

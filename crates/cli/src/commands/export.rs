@@ -10,17 +10,19 @@ use ivlab_outputs::InputFiles;
 use ivlab_runner::Study;
 use ivlab_system::{Model, Recording};
 
-use super::Out;
 use super::apply::Extract;
 use super::inputs::{AudioOptions, Inputs, ReadingArguments};
+use super::processing::process;
+use super::{Out, check_new_file};
 use crate::progress::say;
 
-/// Write features, i-vectors or a PLDA for Kaldi or NumPy
+/// Write features, i-vectors or a PLDA for Kaldi, NumPy or VBx
 #[derive(Args)]
 #[command(after_help = "Examples:
   ivlab export features --recipe kaldi-baseline --data corpus/test --out feats.ark
   ivlab export ivectors --model model.h5 --data corpus/test --transformed --out ivectors.npz
-  ivlab export plda --model model.h5 --out plda")]
+  ivlab export plda --model model.h5 --out plda
+  ivlab export vbx --model model.h5 --out vbx-model")]
 pub(crate) struct Export {
     #[command(subcommand)]
     what: What,
@@ -39,6 +41,18 @@ enum What {
         /// The file to write
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
+    },
+    /// Write the transforms and the PLDA as the `transform.h5` and `plda` that VBx reads
+    Vbx {
+        /// The model.h5 that `ivlab eval` wrote
+        #[arg(long, value_name = "FILE")]
+        model: PathBuf,
+        /// The folder to write them in
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        /// Replace files of those names
+        #[arg(long)]
+        overwrite: bool,
     },
 }
 
@@ -77,6 +91,14 @@ impl Export {
                 ));
                 Ok(())
             }
+            What::Vbx { model, out: folder, overwrite } => {
+                for path in Model::vbx_files(&folder) {
+                    check_new_file(&path, std::slice::from_ref(&model), overwrite)?;
+                }
+                Model::open(&model)?.export_vbx(&folder)?;
+                say(&format!("wrote plda and transform.h5 in {}", folder.display()));
+                Ok(())
+            }
         }
     }
 }
@@ -108,7 +130,10 @@ impl Features {
         };
         let inputs = InputFiles::new(listed.files().chain(study.files()).chain(self.model.as_deref()));
         let mut archive = ArchiveWriter::create_apart_from(&self.out, inputs)?;
-        let written = listed.export(audio, frames, |_, key, frames| Ok(archive.write_matrix(key, &frames)?))?;
+        let written = listed.export(
+            |collect| process(&listed.utterances, audio, frames, collect),
+            |_, key, frames| Ok(archive.write_matrix(key, &frames)?),
+        )?;
         archive.finish()?;
         say(&format!("wrote the features of {written} recordings to {}", self.out.display()));
         Ok(())

@@ -6,10 +6,11 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use ivlab_corpus::Utterance;
 use ivlab_system::internal::Reliability;
-use ivlab_system::{Candidate, Model, Recording, Speakers, Voiceprint};
+use ivlab_system::{Candidate, Model, Speakers, Voiceprint};
 use serde_json::{Value, json};
 
-use super::inputs::{Inputs, ModelOptions, process_with_faults};
+use super::inputs::{Inputs, ModelOptions};
+use super::processing::encode;
 use super::reliability::print_verdict;
 use super::{Out, print_json, print_table, probability};
 use crate::progress::warn;
@@ -62,8 +63,7 @@ impl Identify {
         // Among many, a recording that cannot be used must not stop the rest.
         let mut tests = Vec::new();
         let mut faults = Vec::new();
-        let encode = |recording: &Recording| model.encode(recording);
-        process_with_faults(&utterances, self.options.audio(&model), encode, |_, outcome| {
+        encode(&utterances, self.options.audio(&model), &model, &mut |_, outcome| {
             faults.push(outcome.as_ref().err().map(|error| format!("{error:#}")));
             match outcome {
                 Ok(voiceprint) => tests.push(voiceprint),

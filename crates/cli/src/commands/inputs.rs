@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use ivlab_audio::{Channel, Decoder, ReadOptions};
-use ivlab_corpus::{DataFolder, Input, Source, Utterance};
-use ivlab_system::internal::AudioWarnings;
-use ivlab_system::{Model, Recording, Unusable, for_each_reading, utterances_in};
+use ivlab_corpus::{DataFolder, Input, Source, Utterance, WholeRecording};
+use ivlab_system::{Model, Unusable, utterances_in};
 
-use crate::progress::{Progress, warn};
+use super::processing::Collect;
+use crate::progress::warn;
 
 #[derive(Args)]
 pub(super) struct ModelOptions {
@@ -91,20 +91,22 @@ pub(super) struct Listed {
 impl Inputs {
     pub(super) fn list(&self, input: Input) -> Result<Listed> {
         match &self.data {
-            Some(data) => self.list_folder(data, input),
+            Some(data) => Ok(Listed::of_folder(read_folder(data, self.root.as_deref(), input, self.allow_commands)?.0)),
             None => self.list_files(input),
         }
     }
 
-    fn list_folder(&self, data: &Path, input: Input) -> Result<Listed> {
-        let (folder, _) = read_folder(data, self.root.as_deref(), input, self.allow_commands)?;
-        Ok(Listed {
-            lists: folder.tables(),
-            utterances: folder.utterances,
-            labeled: folder.labeled,
-            is_data_folder: true,
-            file_ids: HashSet::new(),
-        })
+    /// The same, with the recordings to which the utterances belong.
+    pub(super) fn list_whole(&self, input: Input) -> Result<(Listed, Vec<WholeRecording>)> {
+        let Some(data) = &self.data else {
+            let listed = self.list_files(input)?;
+            let recordings = WholeRecording::of_audio(&listed.utterances);
+            return Ok((listed, recordings));
+        };
+        let (folder, warnings) = read_folder(data, self.root.as_deref(), input, self.allow_commands)?;
+        warnings.iter().for_each(|warning| warn(warning));
+        let recordings = folder.whole_recordings()?;
+        Ok((Listed::of_folder(folder), recordings))
     }
 
     pub(super) fn names_one_file(&self) -> bool {
@@ -192,6 +194,16 @@ pub(super) fn read_folder(
 }
 
 impl Listed {
+    fn of_folder(folder: DataFolder) -> Self {
+        Self {
+            lists: folder.tables(),
+            utterances: folder.utterances,
+            labeled: folder.labeled,
+            is_data_folder: true,
+            file_ids: HashSet::new(),
+        }
+    }
+
     /// Every file that is read.
     pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
         self.lists
@@ -220,17 +232,15 @@ impl Listed {
         Ok(())
     }
 
-    /// As [`process`], but also gives `write` each recording's key in an archive. A data folder's unusable
+    /// Gives `write` each outcome that `produce` hands on, with its key in an archive. A data folder's unusable
     /// recordings are named and left out, as in training. Returns how many were written.
-    pub(super) fn export<T: Send>(
+    pub(super) fn export<T>(
         &self,
-        audio: AudioOptions,
-        work: impl Fn(&Recording) -> Result<T> + Sync,
+        produce: impl FnOnce(Collect<'_, T>) -> Result<()>,
         mut write: impl FnMut(&Utterance, &str, T) -> Result<()> + Send,
     ) -> Result<usize> {
         let mut written = 0;
-        let try_work = |recording: &Recording| Ok(work(recording));
-        process(&self.utterances, audio, try_work, |utterance, outcome| {
+        produce(&mut |utterance, outcome| {
             match outcome {
                 Ok(value) => {
                     write(utterance, &self.key(&utterance.id), value)?;
@@ -251,45 +261,4 @@ impl Listed {
         }
         Ok(written)
     }
-}
-
-/// Works on utterances in parallel under a progress bar, and collects the results in order.
-pub(super) fn process<T: Send>(
-    utterances: &[Utterance],
-    audio: AudioOptions,
-    work: impl Fn(&Recording) -> Result<T> + Sync,
-    mut collect: impl FnMut(&Utterance, T) -> Result<()> + Send,
-) -> Result<()> {
-    process_with_faults(utterances, audio, work, |utterance, outcome| collect(utterance, outcome?))
-}
-
-/// As [`process`], except that `collect` is also given each error, and may go on after it.
-pub(super) fn process_with_faults<T: Send>(
-    utterances: &[Utterance],
-    audio: AudioOptions,
-    work: impl Fn(&Recording) -> Result<T> + Sync,
-    mut collect: impl FnMut(&Utterance, Result<T>) -> Result<()> + Send,
-) -> Result<()> {
-    const TITLE: &str = "recordings";
-    let progress = Progress::default();
-    progress.start(TITLE, TITLE);
-    let warnings = AudioWarnings::new(audio.sample_rate);
-    let checked_work = |recording: Recording| {
-        warnings.about(&recording).iter().for_each(|warning| warn(warning));
-        work(&recording)
-    };
-    let mut done = 0;
-    let outcome = for_each_reading(
-        utterances,
-        audio.reading,
-        |reading| Ok(reading.and_then(checked_work)),
-        |result| {
-            let utterance = &utterances[done];
-            done += 1;
-            progress.advance(TITLE, done as f64 / utterances.len() as f64);
-            collect(utterance, result)
-        },
-    );
-    progress.finish(TITLE, outcome.is_ok());
-    outcome
 }

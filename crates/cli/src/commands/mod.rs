@@ -4,20 +4,25 @@ pub(crate) mod apply;
 pub(crate) mod cache;
 pub(crate) mod calibrate;
 pub(crate) mod corpus;
+pub(crate) mod der;
+pub(crate) mod diarize;
 pub(crate) mod experiment;
 pub(crate) mod export;
 pub(crate) mod identify;
 pub(crate) mod info;
 mod inputs;
 pub(crate) mod metrics;
+mod processing;
 mod reliability;
 mod score_files;
 pub(crate) mod speakers;
 pub(crate) mod verify;
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use ivlab_outputs::InputFiles;
 
 /// Longer cells are printed whole, but they do not widen their column further.
 const WIDEST_COLUMN: usize = 80;
@@ -40,6 +45,17 @@ fn print_table<const COLUMNS: usize>(out: Out<'_>, rows: impl IntoIterator<Item 
         let cells: Vec<String> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         writeln!(out, "{}", cells.join("  ").trim_end())?;
     }
+    Ok(())
+}
+
+/// Refuses an output that is one of the inputs, or that exists and is not to be replaced.
+fn check_new_file(path: &Path, inputs: &[PathBuf], overwrite: bool) -> Result<()> {
+    InputFiles::new(inputs.iter().map(PathBuf::as_path)).check(path)?;
+    ensure!(
+        overwrite || !path.exists(),
+        "{} exists\n  help: choose another name, or add `--overwrite`",
+        path.display()
+    );
     Ok(())
 }
 

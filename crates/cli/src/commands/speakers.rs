@@ -7,10 +7,11 @@ use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use ivlab_outputs::InputFiles;
 use ivlab_system::internal::Reliability;
-use ivlab_system::{Model, Recording, SpeakerFile, Speakers, Voiceprint};
+use ivlab_system::{Model, SpeakerFile, Speakers, Voiceprint};
 use serde_json::json;
 
-use super::inputs::{Inputs, ModelOptions, process};
+use super::inputs::{Inputs, ModelOptions};
+use super::processing::encode;
 use super::reliability::print_warnings;
 use super::{Out, print_json, print_table};
 use crate::progress::warn;
@@ -50,8 +51,8 @@ impl Enroll {
         let mut recordings = BTreeMap::new();
         let mut reliability = Reliability::new(&model);
         let total = Speakers::update(&self.speakers, &model, |speakers| {
-            let encode = |recording: &Recording| model.encode(recording);
-            process(&listed.utterances, self.options.audio(&model), encode, |utterance, voiceprint| {
+            encode(&listed.utterances, self.options.audio(&model), &model, &mut |utterance, voiceprint| {
+                let voiceprint = voiceprint?;
                 let name = self.speaker.as_ref().unwrap_or(&utterance.speaker);
                 reliability.check_recording(&utterance.id, &voiceprint)?;
                 if speakers.enroll(name, voiceprint)? {

@@ -80,6 +80,7 @@ impl<'a> Sample<'a> {
             say(&format!("{}: {spans}", path.display()));
             warnings.extend_from_slice(&spans.warnings);
         }
+        warnings.extend(model.warning_of_voices(&recording)?);
         warnings.iter().for_each(|warning| warn(warning));
         let mut sample = Self { path, options, spans, voiceprint: model.encode(&recording)?, warnings };
         for measure in model.unknown_measures(&sample.voiceprint) {

@@ -43,7 +43,9 @@ fn an_imported_system_gives_kaldis_scores_and_can_be_a_front_end() {
 
     lab.recipe("systems.plda.front_end = 'kaldi'\nfront_ends.kaldi.model = '../exp.h5'");
     let results = lab.eval("recipe.toml");
-    assert!(results.systems[0].eer < 0.35 && results.stages.iter().all(|stage| stage.name != "ubm"));
+    assert!(results.stages.iter().all(|stage| stage.name != "ubm"));
+    lab.ok("export ivectors --model out/model.h5 --data corpus/test --out adopted.ark");
+    assert_eq!(stacked("adopted.ark"), stacked("ours.ark"));
 }
 
 #[test]

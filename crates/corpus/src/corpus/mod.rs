@@ -95,7 +95,8 @@ impl Corpus {
             corpus.train = if options.needs_training { loader.folder(train) } else { loader.optional_folder(train) };
             loader.require_speakers("train", corpus.train.as_deref());
             corpus.dev = loader.optional_folder("dev");
-            loader.require_speakers("dev", corpus.dev.as_deref());
+            // Its speakers may be named in a reference of who spoke when.
+            loader.require_speakers("dev", corpus.dev.as_deref().filter(|dev| !dev.path.join("rttm").exists()));
             corpus.enroll = loader.optional_folder("enroll");
             corpus.test = loader.folder("test");
             corpus.adaptation =

@@ -2,6 +2,7 @@
 
 mod embeddings;
 mod labels;
+mod recordings;
 mod segments;
 mod sources;
 mod vad;
@@ -13,6 +14,7 @@ use indexmap::IndexSet;
 use ivlab_audio::Channel;
 use serde::{Deserialize, Serialize};
 
+pub use self::recordings::WholeRecording;
 use crate::archive::Location;
 use crate::problem::Findings;
 use crate::{Error, Result};
@@ -161,7 +163,7 @@ impl DataFolder {
     /// The folder's tables. With each [`Source::file`](crate::Source::file), they are the files that a command reads from it.
     pub fn tables(&self) -> Vec<PathBuf> {
         let is_table = |name: &str| {
-            ["wav.scp", "vad.scp", "segments", "trials"].contains(&name)
+            ["wav.scp", "vad.scp", "segments", "trials", "rttm", "uem"].contains(&name)
                 || name.starts_with("utt2")
                 || name.starts_with("spk2")
         };

@@ -9,9 +9,9 @@ use crate::lists::{Entry, Table, composed, is_blank, unquoted};
 use crate::problem::Findings;
 
 /// What follows the utterance's id on a line.
-struct Segment {
-    recording: String,
-    times: [f64; 2],
+pub(super) struct Segment {
+    pub(super) recording: String,
+    pub(super) times: [f64; 2],
     channel: Option<Channel>,
 }
 
@@ -48,7 +48,7 @@ pub(super) fn cut(segments: &Table, recordings: &[(&Entry, Source)], findings: &
 }
 
 /// Reads `RECORDING START END` or `RECORDING START END CHANNEL`.
-fn parse(text: &str) -> Option<Segment> {
+pub(super) fn parse(text: &str) -> Option<Segment> {
     let cells_between = |separates: fn(char) -> bool| {
         let cells: Vec<&str> = text.split(separates).map(unquoted).filter(|cell| !cell.is_empty()).collect();
         (3..=4).contains(&cells.len()).then_some(cells)

@@ -17,6 +17,7 @@ mod matching;
 mod options;
 mod pairs;
 mod partitions;
+pub mod rttm;
 mod scores;
 mod sides;
 mod spans;

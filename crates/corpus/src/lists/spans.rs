@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use ivlab_diarization::merged;
 use unicode_normalization::UnicodeNormalization;
 
+use super::rttm;
 use super::text::{Block, Blocks, composed, is_blank};
 use super::values::decimal;
 use crate::{Error, Result};
@@ -29,11 +31,11 @@ pub struct Spans {
 }
 
 /// One line of a file.
-struct Turn {
+pub(super) struct Turn {
     /// Only RTTM names it.
-    recording: Option<String>,
+    pub(super) recording: Option<String>,
     label: String,
-    times: [f64; 2],
+    pub(super) times: [f64; 2],
 }
 
 impl Spans {
@@ -75,7 +77,13 @@ impl Spans {
 
     fn read(path: &Path, label: Option<&str>, audio: &Path) -> Result<Self> {
         let mut warnings = Vec::new();
-        let turns = of_recording(read_turns(path)?, path, audio, &mut warnings)?;
+        let turns = read_turns(path)?;
+        if turns.is_empty() {
+            return Err(Error::new("a file has no spans")
+                .in_file(path)
+                .help("give an RTTM file, or Audacity's labels"));
+        }
+        let turns = of_recording(turns, path, audio, &mut warnings)?;
         let labels: BTreeSet<&str> = turns.iter().map(|turn| turn.label.as_str()).collect();
         let refuse = |what: String| {
             let remedy = format!("write `{}:LABEL`, with one of {}", path.display(), listed(&labels));
@@ -115,7 +123,7 @@ fn letters(label: &str) -> String {
 }
 
 /// `12.5`, `1:05.2` or `1:00:05`.
-fn seconds(text: &str) -> Option<f64> {
+pub(super) fn seconds(text: &str) -> Option<f64> {
     let mut total = 0.0;
     for part in text.trim().splitn(3, ':') {
         total = 60.0 * total + decimal(part).filter(|&value| value >= 0.0)?;
@@ -123,7 +131,7 @@ fn seconds(text: &str) -> Option<f64> {
     Some(total)
 }
 
-fn read_turns(path: &Path) -> Result<Vec<Turn>> {
+pub(super) fn read_turns(path: &Path) -> Result<Vec<Turn>> {
     let blocks: Vec<Block> = Blocks::open(path)?.collect::<Result<_>>()?;
     let lines = || blocks.iter().flat_map(Block::lines);
     let is_turn = |text: &str| cells(text).first().is_some_and(|kind| kind.eq_ignore_ascii_case("SPEAKER"));
@@ -146,14 +154,11 @@ fn read_turns(path: &Path) -> Result<Vec<Turn>> {
             None => return Err(Error::new("a line is not a span").at(path, line, text).help(remedy)),
         }
     }
-    if turns.is_empty() {
-        return Err(Error::new("a file has no spans").in_file(path).help("give an RTTM file, or Audacity's labels"));
-    }
     Ok(turns)
 }
 
 /// Commas separate only in a line whose first word has two or more, because they may be decimal marks.
-fn cells(line: &str) -> Vec<&str> {
+pub(super) fn cells(line: &str) -> Vec<&str> {
     let line = line.trim_matches(is_blank);
     let first_word = line.split(is_blank).next().unwrap_or_default();
     let has_commas = !line.contains(';') && (first_word.matches(',').count() >= 2 || first_word.ends_with(','));
@@ -162,11 +167,8 @@ fn cells(line: &str) -> Vec<&str> {
 }
 
 fn rttm_turn(cells: &[&str]) -> Option<Turn> {
-    let [_, recording, _, start, duration, _, _, label, ..] = cells else { return None };
-    let start = seconds(start)?;
-    // The sum is rounded to microseconds, so that it prints as the user would write it.
-    let end = ((start + seconds(duration)?) * 1e6).round() / 1e6;
-    Some(Turn { recording: Some(composed(recording).into()), label: composed(label).into(), times: [start, end] })
+    let (recording, turn) = rttm::parse_turn(cells)?;
+    Some(Turn { recording: Some(recording), times: turn.span(), label: turn.speaker })
 }
 
 fn audacity_turn(cells: &[&str]) -> Option<Turn> {
@@ -177,7 +179,8 @@ fn audacity_turn(cells: &[&str]) -> Option<Turn> {
 /// The turns of the recording in the file `audio`.
 fn of_recording(mut turns: Vec<Turn>, path: &Path, audio: &Path, warnings: &mut Vec<String>) -> Result<Vec<Turn>> {
     let names = [audio.file_stem(), audio.file_name()].map(|name| name.unwrap_or_default().to_string_lossy());
-    let is_own = |turn: &Turn| turn.recording.as_ref().is_none_or(|id| names.iter().any(|name| composed(name) == *id));
+    let is_own =
+        |turn: &Turn| turn.recording.as_ref().is_none_or(|id| names.iter().any(|name| rttm::as_cell(name) == *id));
     if turns.iter().any(is_own) {
         turns.retain(is_own);
         return Ok(turns);
@@ -194,19 +197,6 @@ fn of_recording(mut turns: Vec<Turn>, path: &Path, audio: &Path, warnings: &mut 
 fn listed(names: &BTreeSet<&str>) -> String {
     let quoted: Vec<String> = names.iter().take(MOST_LISTED).map(|name| format!("`{name}`")).collect();
     quoted.join(", ")
-}
-
-/// In ascending order, and with those that overlap joined, so that no moment counts twice.
-fn merged(mut spans: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
-    spans.sort_by(|first, second| first[0].total_cmp(&second[0]));
-    let mut merged: Vec<[f64; 2]> = Vec::new();
-    for [start, end] in spans {
-        match merged.last_mut() {
-            Some([_, last_end]) if start <= *last_end => *last_end = last_end.max(end),
-            _ => merged.push([start, end]),
-        }
-    }
-    merged
 }
 
 /// The seconds that two lists of merged spans have in common.

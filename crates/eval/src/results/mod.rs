@@ -4,6 +4,7 @@
 //! you know.
 
 mod curves;
+mod diarization;
 mod failures;
 mod report;
 mod system;
@@ -12,6 +13,7 @@ mod warnings;
 use serde::{Deserialize, Serialize};
 
 pub use self::curves::{BayesError, Curves, Histograms, Tradeoff};
+pub use self::diarization::{DIARIZATION_FIGURES, DiarizationFigures, DiarizationResult, RecordingResult};
 pub use self::report::ReportSettings;
 pub use self::system::{
     ConditionResult, Dcf, Difference, Differences, Equalized, FIGURES, HeldOut, HeldOutCondition, Partition,
@@ -45,6 +47,8 @@ pub struct Results {
     pub systems: Vec<SystemResult>,
     /// Identification figures: one entry for each variant and system.
     pub identification: Vec<IdentificationResult>,
+    /// Diarization figures: one entry for each variant and system.
+    pub diarization: Vec<DiarizationResult>,
     /// The variants of a study, failed ones included.
     pub variants: Vec<VariantResult>,
     /// Each distinct stage, once.
@@ -71,6 +75,7 @@ impl Default for Results {
             synthetic: false,
             systems: Vec::new(),
             identification: Vec::new(),
+            diarization: Vec::new(),
             variants: Vec::new(),
             stages: Vec::new(),
             skipped: Vec::new(),

@@ -35,6 +35,12 @@ pub(super) fn for_variant(plan: &VariantPlan, recipe: &Recipe) -> Vec<Problem> {
     problems.extend(on_calibration(plan));
     problems.extend(on_durations(plan, recipe));
     for system in &plan.systems {
+        if recipe.diarizes() && system.diarization.is_none() {
+            problems.push(warning(format!(
+                "`{}` does not diarize\n  help: only a Gaussian PLDA can, or a fusion that has one",
+                system.name
+            )));
+        }
         if recipe.systems[&system.name].is_choice() && system.calibration.is_none() {
             problems.push(warning(format!(
                 "there are too few speakers to choose or calibrate, so `{}` is `{}` as it is\n  \
@@ -93,7 +99,7 @@ fn on_ignored_vad_scp(plan: &VariantPlan, recipe: &Recipe) -> Option<Problem> {
 
 fn on_calibration(plan: &VariantPlan) -> Option<Problem> {
     let speakers = plan.systems.iter().find_map(|system| system.calibration.as_ref())?.speakers;
-    let remedy = match plan.data.dev {
+    let remedy = match plan.data.labeled_dev() {
         Some(_) => "add speakers to dev/",
         None => "add training speakers or a dev/ folder, or raise `calibration.folds`",
     };
@@ -107,7 +113,7 @@ fn on_calibration(plan: &VariantPlan) -> Option<Problem> {
 /// A calibration that follows the durations of embeddings needs them on both sides: where it is fitted, and in the tests.
 fn on_durations(plan: &VariantPlan, recipe: &Recipe) -> Option<Problem> {
     let imports = plan.readings.iter().filter(|reading| reading.input == Input::Embeddings);
-    let fitted_on = if plan.data.dev.is_some() { Role::Dev } else { Role::Train };
+    let fitted_on = if plan.data.labeled_dev().is_some() { Role::Dev } else { Role::Train };
     let used = imports
         .map(|reading| &reading.dataset)
         .filter(|dataset| [fitted_on, Role::Enroll, Role::Test].contains(&dataset.role));
@@ -138,10 +144,11 @@ pub(super) fn on_ignored_keys<'a>(
     let mut reasons = IndexMap::new();
     for (variant, plan) in variants {
         let facts = CorpusFacts {
-            has_dev: plan.data.dev.is_some(),
+            has_dev: plan.data.labeled_dev().is_some(),
             has_dev_trials: plan.data.corpus.all_dev_trials().any(|list| list.targets.is_some()),
             has_enroll: plan.data.enroll.is_some(),
             has_vad_scp: plan.data.datasets().any(|dataset| dataset.has_vad_scp()),
+            tunes: plan.data.can_tune(&variant.recipe),
         };
         for key in study.chosen_keys(variant) {
             let reason = variant.recipe.why_ignored(&key.path, facts);

@@ -3,6 +3,7 @@
 mod advice;
 mod assess;
 mod conditions;
+mod diarization;
 mod embeddings;
 mod findings;
 mod held_out;
@@ -28,6 +29,7 @@ use ivlab_eval::results::{Results, StageResult, VariantResult};
 
 pub(crate) use self::advice::FEW_CALIBRATION_SPEAKERS;
 use self::assess::Assessor;
+use self::diarization::DiarizationAssessor;
 pub use self::embeddings::FolderEmbeddings;
 use self::inspection::Inspection;
 use self::layout::{Layout, PlannedVariant, Variants};
@@ -224,11 +226,13 @@ impl<'a> Experiment<'a> {
         let model = self.model_plan(workspace, variants)?;
         let mut folder = OutputFolder::begin(variants, model.is_some(), destination)?;
         let mut assessor = Assessor::new(workspace);
+        let mut diarization = DiarizationAssessor::new(workspace);
         track(self.observer, "metrics", variants.0.len(), |step| {
             for planned in &variants.0 {
                 results.variants.push(variant_result(planned)?);
                 if let Ok(plan) = &planned.plan {
                     assessor.assess(planned.variant, plan, &mut folder, &mut results)?;
+                    diarization.assess(planned.variant, plan, &mut folder, &mut results)?;
                 }
                 step();
             }

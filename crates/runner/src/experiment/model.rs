@@ -51,8 +51,11 @@ impl<'a> ModelPlan<'a> {
         let backends: Vec<&Output> = self.members.iter().map(|(_, member)| &member.backend).collect();
         let calibration = self.system.calibration.as_ref().map(|plan| &plan.output);
         let fingerprint = digest(&(backends, calibration));
-        let model =
+        let mut model =
             Model::new(&self.system.name, fingerprint, front_ends, members, workspace.calibrator(calibration)?)?;
+        if let Some(diarization) = &self.system.diarization {
+            model = model.with_diarization(diarization.settings.read(workspace)?.0)?;
+        }
         Ok(model.with_provenance(self.provenance(workspace)?))
     }
 
@@ -72,7 +75,11 @@ impl<'a> ModelPlan<'a> {
     fn validation(&self, workspace: &Workspace, calibration: &CalibrationPlan) -> Result<Validation> {
         let held_out = workspace.held_out_scores(&calibration.output)?;
         let result = Evaluator::new(held_out.targets, &Settings::default())?.measure(&held_out.llrs)?.result(BASE, "");
-        let whose = if self.variant.data.dev.is_some() { "the speakers of dev/" } else { "held-out training speakers" };
+        let whose = if self.variant.data.labeled_dev().is_some() {
+            "the speakers of dev/"
+        } else {
+            "held-out training speakers"
+        };
         let method = format!("trials of {whose}, on which the calibration was also fitted");
         Ok(validation_of(&result, calibration.speakers, method))
     }

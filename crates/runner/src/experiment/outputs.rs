@@ -132,6 +132,10 @@ pub(super) enum Content {
     HeldOut,
     Predictions,
     Confusion,
+    /// The RTTM file that it found.
+    Turns,
+    /// The RTTM file that it was compared with.
+    Reference,
 }
 
 /// What one file holds.
@@ -189,6 +193,10 @@ impl ScoreNames {
             for system in &plan.systems {
                 if system.calibration.is_some() {
                     add(&system.name, Content::HeldOut, "held-out", "", ".txt");
+                }
+                if system.diarization.is_some() {
+                    add(&system.name, Content::Turns, "diarization", "", ".rttm");
+                    add(&system.name, Content::Reference, "diarization", ".reference", ".rttm");
                 }
                 if system.gallery.is_some() {
                     add(&system.name, Content::Predictions, "identification", ".predictions", ".csv");

@@ -80,7 +80,8 @@ fn compare(path: &[&str], new: &Value, old: &Value, inputs: &[&Output], found: &
 
 /// One changed value, with its key as a recipe spells it.
 fn describe_change(path: &[&str], old: &Value, new: &Value) -> Difference {
-    let tables = ["simulations", "features", "ubm", "pruning", "ivector", "ppca", "backend", "normalization"];
+    let tables =
+        ["simulations", "features", "ubm", "pruning", "ivector", "ppca", "backend", "normalization", "diarization"];
     let start = path.iter().position(|part| tables.contains(part)).unwrap_or(path.len().saturating_sub(1));
     let key = path[start..].join(".").replace("pruning.", "ubm.").replace(".effects.", ".");
     match key.as_str() {
@@ -88,6 +89,9 @@ fn describe_change(path: &[&str], old: &Value, new: &Value) -> Difference {
         "sets" => Difference::Input("scores".into()),
         "recordings" => Difference::Setting("the recordings, or their files' content, changed".into()),
         "rows" | "labels" => Difference::Setting("other training recordings or speakers".into()),
+        "conversations" => Difference::Setting("other conversations".into()),
+        "candidates" => Difference::Setting("other settings to choose among".into()),
+        "folds" => Difference::Input("windows".into()),
         "trials" => Difference::Setting("other trials".into()),
         _ => Difference::Setting(format!("{key}: {old} → {new}")),
     }

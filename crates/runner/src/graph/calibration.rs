@@ -56,7 +56,7 @@ impl Builder<'_> {
     ) -> Result<Calibrations, Invalid> {
         let data = self.data;
         let chooses = self.recipe.systems[name].is_choice();
-        let sets = match &data.dev {
+        let sets = match data.labeled_dev() {
             Some(dev) => self.dev_sets(&Fold {
                 number: 0,
                 name: "dev",
@@ -92,7 +92,7 @@ impl Builder<'_> {
             |dataset: &Dataset, places: &[u32]| HeldOutTrials::draw(&dataset.folder, places, self.recipe, 0).is_ok();
         let train = &self.data.train;
         let settings = &self.recipe.calibration;
-        match &self.data.dev {
+        match self.data.labeled_dev() {
             Some(dev) => can_draw(dev, &dev.all_rows()),
             None => (0..settings.folds)
                 .all(|fold| can_draw(train, &training.without_fold(train, fold, settings.held_out).1)),

@@ -8,18 +8,18 @@ use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 use ivlab_audio::simulation::Simulation;
 use ivlab_audio::{Channel, ReadOptions};
-use ivlab_corpus::{Corpus, DataFolder, Input, Options, Problem, Source, Trials, demo};
+use ivlab_corpus::{Corpus, DataFolder, Input, Options, Problem, Severity, Source, Trials, demo};
 use ivlab_system::internal::{Content, SourceReader};
 
 use super::dataset::{Dataset, Role};
 use super::given::{Given, Wanted};
 use super::protocol::{Gallery, TestList};
-use super::sounds;
+use super::{conversations, sounds};
 use crate::cache::digest;
 use crate::failure::{Failure, extend_distinct};
 use crate::progress::{Observer, track};
 use crate::recipe::{Augment, Goal, Identification, Policy, Recipe, TrialCondition};
-use crate::stages::{Simulator, Workspace};
+use crate::stages::{Conversation, Simulator, Workspace};
 
 /// Raise it when the demo's voices change.
 const VOICES_REVISION: u32 = 1;
@@ -40,6 +40,9 @@ pub(crate) struct Data {
     /// One for each trial list and test condition, or none if the recipe does not ask for verification.
     pub trials: Vec<TestList>,
     pub gallery: Option<Gallery>,
+    /// For diarization, the recordings of `test/` and of `dev/`, if the folder has an `rttm`.
+    pub recorded_test: Option<Vec<Conversation>>,
+    pub recorded_dev: Option<Vec<Conversation>>,
     /// The simulations that the recipe uses.
     pub simulators: BTreeMap<String, Simulator>,
     /// The copies of whole datasets that trials need.
@@ -61,6 +64,22 @@ impl Data {
             .chain(&self.cohort)
     }
 
+    /// `dev/`, if it can calibrate. In a folder of conversations, `utt2spk` may only name the recordings.
+    pub(crate) fn labeled_dev(&self) -> Option<&Arc<Dataset>> {
+        let has_speakers = |dev: &&Arc<Dataset>| {
+            let folder = &dev.folder;
+            let names_recordings =
+                folder.utterances.iter().all(|one| one.speaker == one.recording || one.speaker == one.id);
+            !(names_recordings && folder.path.join("rttm").exists())
+        };
+        self.dev.as_ref().filter(has_speakers)
+    }
+
+    /// Whether there are conversations on which diarization can be tuned. They cannot be joined from embeddings.
+    pub(crate) fn can_tune(&self, recipe: &Recipe) -> bool {
+        recipe.data.input == Input::Audio || self.recorded_dev.is_some()
+    }
+
     /// The lists that are scored.
     pub(crate) fn trial_lists(&self) -> impl Iterator<Item = (&TestList, &Trials)> {
         self.trials.iter().map(|planned| (planned, &self.corpus.trials[planned.list]))
@@ -80,7 +99,7 @@ impl Data {
             wanted.push((self.enrollment().clone(), condition.enroll));
             wanted.push((self.test.clone(), condition.test));
         }
-        let held_out = self.dev.as_ref().unwrap_or(&self.train);
+        let held_out = self.labeled_dev().unwrap_or(&self.train);
         for condition in TrialCondition::all(&recipe.calibration.conditions) {
             wanted.extend(condition.simulations().map(|name| (held_out.clone(), Some(name))));
         }
@@ -121,6 +140,7 @@ struct DataSettings {
     test_conditions: Vec<String>,
     calibration_conditions: Option<Vec<String>>,
     identification: Option<Identification>,
+    diarizes: bool,
     given: Wanted,
     /// Present if it decides which recordings are copied, or how.
     seed: Option<u64>,
@@ -159,6 +179,7 @@ impl<'a> CorpusLoader<'a> {
             test_conditions: recipe.data.test_conditions.clone(),
             calibration_conditions: recipe.calibrates().then(|| recipe.calibration.conditions.clone()),
             identification: recipe.tasks.contains(&Goal::Identification).then(|| recipe.identification.clone()),
+            diarizes: recipe.diarizes(),
             given: Wanted::by(recipe),
             seed: (recipe.augment.fraction < 1.0 || !recipe.simulations.is_empty()).then_some(recipe.seed),
         };
@@ -206,6 +227,17 @@ impl<'a> CorpusLoader<'a> {
             let enroll = data.enroll.as_ref().map(|enroll| &*enroll.folder);
             data.gallery = Some(Gallery::new(self.workspace, enroll, &data.test.folder, identification)?);
         }
+        if settings.diarizes {
+            let mut warnings = Vec::new();
+            data.recorded_test = conversations::recorded(&data.test, &mut warnings)?;
+            if let Some(dev) = &data.dev {
+                data.recorded_dev = conversations::recorded(dev, &mut warnings)?;
+            }
+            extend_distinct(
+                &mut self.problems,
+                warnings.into_iter().map(|warning| Problem::new(Severity::Warning, warning)),
+            );
+        }
         Ok(data)
     }
 
@@ -238,6 +270,8 @@ impl<'a> CorpusLoader<'a> {
             imported_dim,
             trials,
             gallery: None,
+            recorded_test: None,
+            recorded_dev: None,
             simulators,
             simulated: Vec::new(),
         };

@@ -104,6 +104,11 @@ impl Cost {
         Self { fixed: per_trial * trials as f64 + BYTES_PER_UTTERANCE * utterances as f64, ..Self::default() }
     }
 
+    /// The matrices of agglomerative clustering and VBx, for a part of a recording on each thread.
+    pub(super) fn clustering() -> Self {
+        Self { fixed: 50e6, blocks: vec![40e6], disk: 1e6, ..Self::default() }
+    }
+
     /// Gathering a model whose embedders hold so many bytes.
     pub(super) fn model(embedder_bytes: f64) -> Self {
         Self { fixed: embedder_bytes, ..Self::default() }
@@ -274,6 +279,17 @@ impl<'a> Sizes<'a> {
     pub(super) fn extract(&self, models: &[TrainedModel], dim: usize) -> Cost {
         let vectors = 4.0 * self.utterances * dim as f64;
         self.cost(self.embedder_bytes(models) + self.batch_bytes() + vectors / 4.0, self.aligning_blocks(), vectors)
+    }
+
+    /// The windows of its recordings, or of conversations of at most so many seconds that are joined from them.
+    pub(super) fn windows(&self, embedder_bytes: f64, joined_seconds: Option<f64>) -> Cost {
+        const WINDOWS_PER_SECOND: f64 = 4.0;
+        let per_second = 4.0 * (self.sample_rate + self.frames_per_second * (self.static_dim + self.dim + 32.0));
+        let block = |recording: &RecordingLength| {
+            recording.decoding_bytes.max(per_second * joined_seconds.unwrap_or(recording.seconds)) + self.batch_bytes()
+        };
+        let disk = 4.0 * self.ivector_dim * WINDOWS_PER_SECOND * self.lengths.seconds;
+        self.cost(embedder_bytes, self.lengths.largest_recordings.iter().map(block).collect(), disk)
     }
 
     /// What scoring holds of embeddings of `dim` values: as they are stored, and as they are prepared.

@@ -20,7 +20,8 @@ use super::protocol::TrainingSet;
 use crate::cache::{Output, Payload};
 use crate::recipe::{self, AtKey, Data, Invalid, System};
 use crate::stages::{
-    EmbedderPlan, Embeddings, Extract, Features, Frames, Import, Ppca, Scatter, Simulator, Stats, Tv, Ubm,
+    Crops, EmbedderPlan, Embeddings, Extract, Features, Frames, Import, MOST_CROPS, Ppca, Scatter, Simulator, Stats,
+    Tv, Ubm,
 };
 
 /// A group has a recording for every so many bytes of its sums. With fewer, moving the sums would take longer than
@@ -44,11 +45,11 @@ impl UntrainedFrontEnd {
 
 /// One system's front end, trained on one set of speakers.
 pub(super) struct TrainedFrontEnd {
-    untrained: UntrainedFrontEnd,
+    pub untrained: UntrainedFrontEnd,
     kind: EmbedderKind,
     embedder: EmbedderPlan,
     /// Ends the labels of its stages, to tell them from those of other front ends and folds.
-    label_suffix: String,
+    pub label_suffix: String,
     /// The number of values in an embedding.
     pub dim: usize,
     /// Whether each embedding comes with its uncertainty.
@@ -372,6 +373,28 @@ impl Builder<'_> {
         let stats = is_stored.then(|| self.training_statistics(front_end, training));
         let recordings = self.select(train, training.rows());
         self.embeddings_with(front_end, &recordings, stats)
+    }
+
+    /// The embeddings of pieces of the training recordings, unless those are not made from frames.
+    pub(super) fn crops(
+        &mut self,
+        front_end: &TrainedFrontEnd,
+        training: &TrainingSet,
+        seconds: f64,
+    ) -> Option<Output> {
+        if front_end.kind == EmbedderKind::Identity {
+            return None;
+        }
+        let train = &self.data.train;
+        let frames =
+            self.frames(&front_end.untrained, &self.select(train, training.rows()), front_end.embedder_bytes(train));
+        let length = (seconds * frames.features.frames_per_second()).ceil() as usize;
+        let cost = front_end.sizes(train).extract(front_end.kind.needs(), MOST_CROPS * front_end.dim);
+        Some(self.add(
+            Crops { frames, embedder: front_end.embedder.clone(), length },
+            &front_end.training_label(),
+            cost,
+        ))
     }
 
     pub(super) fn embeddings(&mut self, front_end: &TrainedFrontEnd, selection: &Selection) -> Embeddings {

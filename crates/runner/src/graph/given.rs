@@ -147,7 +147,7 @@ impl Given {
 
     /// A front end knows its training speakers too well for them to test or to calibrate it.
     fn check_speakers(&mut self, model: &Path, provenance: &Provenance, data: &Data, recipe: &Recipe) {
-        let calibrating = recipe.calibrates().then(|| data.dev.as_ref().unwrap_or(&data.train));
+        let calibrating = recipe.calibrates().then(|| data.labeled_dev().unwrap_or(&data.train));
         for dataset in std::iter::once(&data.test).chain(calibrating) {
             let speakers: BTreeSet<&String> = dataset.folder.utterances.iter().map(|one| &one.speaker).collect();
             let known = speakers.iter().filter(|speaker| provenance.has_speaker(speaker));

@@ -3,9 +3,11 @@
 mod builder;
 mod calibration;
 mod commands;
+mod conversations;
 mod corpora;
 mod cost;
 mod dataset;
+mod diarization;
 mod front_end;
 mod given;
 mod held_out;
@@ -22,7 +24,7 @@ pub(crate) use self::dataset::{Dataset, Origin, Role};
 pub(crate) use self::held_out::HeldOutTrials;
 pub(crate) use self::nodes::{Graph, Node, TaskRecord};
 pub(crate) use self::plans::{
-    CalibrationPlan, FrontEndPlan, MemberModel, PlannedSet, Reading, SystemPlan, VariantPlan,
+    CalibrationPlan, DiarizationPlan, FrontEndPlan, MemberModel, PlannedSet, Reading, SystemPlan, VariantPlan,
 };
 pub(crate) use self::protocol::{Gallery, TestList};
 pub(crate) use self::sounds::BABBLE_RECORDINGS;

@@ -11,7 +11,7 @@ use super::corpora::Data;
 use super::cost::Cost;
 use super::dataset::Dataset;
 use crate::cache::{Output, Payload};
-use crate::stages::{EmbedderPlan, Embeddings, ScoredTrials, TrialSet};
+use crate::stages::{EmbedderPlan, Embeddings, ScoredTrials, TrialSet, VbxSettings};
 
 pub(crate) struct VariantPlan {
     pub data: Arc<Data>,
@@ -65,6 +65,14 @@ pub(crate) struct SystemPlan {
     pub lists: Vec<ScoredList>,
     /// The scores for identification.
     pub gallery: Option<ScoredTrials>,
+    pub diarization: Option<DiarizationPlan>,
+}
+
+pub(crate) struct DiarizationPlan {
+    /// The `windows` stage of the test conversations, which has their references.
+    pub windows: Output,
+    pub settings: VbxSettings,
+    pub turns: Output,
 }
 
 pub(crate) struct ScoredList {

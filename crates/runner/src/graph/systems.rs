@@ -17,7 +17,7 @@ use super::plans::{EmbeddingsPlan, MemberModel, MemberPlan, ScoredList, SystemPl
 use super::protocol::{TrainingSet, TrialPlan, label_rows};
 use crate::cache::Output;
 use crate::recipe::{AtKey, Invalid, System, Variant};
-use crate::stages::{Backend, Embeddings, GivenScores, PldaAdaptation, ScoredTrials, Scores, Workspace};
+use crate::stages::{Backend, Embeddings, GivenScores, MOST_CROPS, PldaAdaptation, ScoredTrials, Scores, Workspace};
 
 /// A list of trials is not split into groups smaller than this.
 const LEAST_TRIALS_PER_GROUP: usize = 2000;
@@ -100,13 +100,13 @@ enum ScoreSource {
 }
 
 /// A system with its own back end, trained on one set of speakers.
-struct TrainedSystem {
-    label: String,
-    front_end: TrainedFrontEnd,
+pub(super) struct TrainedSystem {
+    pub label: String,
+    pub front_end: TrainedFrontEnd,
     training_embeddings: Embeddings,
     /// Those of them that its back end learns from.
     training_rows: Vec<u32>,
-    backend: Output,
+    pub backend: Output,
     scores_frames: bool,
     /// The most recordings in its cohort.
     cohort: usize,
@@ -148,6 +148,9 @@ impl Builder<'_> {
             .map(|gallery| self.score_test(&members, &gallery.trials, None, [None; 2]))
             .transpose()?;
         let calibration = calibrations.map(|all| all.of_model);
+        let recipe = self.recipe;
+        let diarizer = recipe.diarizing_member(name).filter(|_| recipe.diarizes());
+        let diarization = diarizer.map(|member| self.diarize(member, training)).transpose()?;
         let plan = |Member { name, source }| {
             let ScoreSource::Trained(system) = source else { return MemberPlan { name, model: None } };
             let embedder_bytes = system.front_end.embedder_bytes(&data.train);
@@ -155,7 +158,7 @@ impl Builder<'_> {
             MemberPlan { name, model: Some(model) }
         };
         let members = members.into_iter().map(plan).collect();
-        Ok(SystemPlan { name: name.into(), members, calibration, lists, gallery })
+        Ok(SystemPlan { name: name.into(), members, calibration, lists, gallery, diarization })
     }
 
     pub(super) fn train_all(&mut self, names: &[&str], training: &TrainingSet) -> Result<Vec<Member>, Invalid> {
@@ -170,7 +173,7 @@ impl Builder<'_> {
         Ok(members)
     }
 
-    fn train(&mut self, name: &str, training: &TrainingSet) -> Result<TrainedSystem, Invalid> {
+    pub(super) fn train(&mut self, name: &str, training: &TrainingSet) -> Result<TrainedSystem, Invalid> {
         let at = |key| ["systems", name, key];
         let system = &self.recipe.systems[name];
         let table = system.backend.as_ref().ok_or("it is missing").at(&at("backend"))?;
@@ -210,16 +213,18 @@ impl Builder<'_> {
             recordings = dataset.listing.items.len();
         }
         let cohort = settings.normalization.as_ref().map_or(0, |normalization| normalization.cohort.min(recordings));
+        let crops = system.crop_seconds.and_then(|seconds| self.crops(&front_end, of_front_end, seconds));
         let cost = if scores_frames {
             Cost::scores(0, 0, front_end.sizes(&self.data.train).scoring_frames())
         } else {
-            Cost::backend(of_front_end.labeled.len(), front_end.dim)
+            Cost::backend(of_front_end.labeled.len() * if crops.is_some() { MOST_CROPS } else { 1 }, front_end.dim)
         };
         let task = Backend {
             backend: table.clone(),
             system: settings,
             recordings: self.training_embeddings(&front_end, of_front_end),
             labels: self.workspace.payloads.add(training.labeled.clone()),
+            crops,
             dim: front_end.dim,
             adaptation,
             plda_adaptation,

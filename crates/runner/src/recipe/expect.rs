@@ -50,7 +50,7 @@ impl Expect {
         }
 
         let (subject, figure) = key.rsplit_once('.').ok_or_else(not_a_range)?;
-        let figures = [results::FIGURES, identification::FIGURES].concat();
+        let figures = [results::FIGURES, identification::FIGURES, results::DIARIZATION_FIGURES].concat();
         if !figures.contains(&figure) {
             let help = keys::suggest(figure, &figures);
             return Err(Invalid::new(&path, format!("there is no such figure\n  help: {help}")));
@@ -78,6 +78,7 @@ impl Expect {
     /// A figure that the run did not produce does not meet its range.
     pub(crate) fn check(&self, results: &Results) -> Expectation {
         let value = self.verification_value(results).or_else(|| self.identification_value(results));
+        let value = value.or_else(|| self.diarization_value(results));
         Expectation::new(&self.key, value, self.range.min, self.range.max)
     }
 
@@ -87,6 +88,14 @@ impl Expect {
             system.variant == BASE && system.name == self.system && is_on_list
         })?;
         system.figure(&self.figure)
+    }
+
+    fn diarization_value(&self, results: &Results) -> Option<f64> {
+        results
+            .diarization
+            .iter()
+            .find(|system| system.variant == BASE && system.name == self.system)?
+            .figure(&self.figure)
     }
 
     fn identification_value(&self, results: &Results) -> Option<f64> {

@@ -11,6 +11,7 @@ use super::schema::{Goal, Recipe, System};
 
 const NOT_AUDIO: &str = "`data.input` is not \"audio\"";
 const GIVEN: &str = "the front end comes from a `model` or from `embeddings`";
+const TUNED: &str = "`[tune]` chooses its value; set the list there to `[]`";
 const EMBEDDINGS: &str = "`data.input` is \"embeddings\"";
 
 /// The keys of `[features]` that still apply to imported static features.
@@ -32,6 +33,8 @@ pub(crate) struct CorpusFacts {
     pub has_dev_trials: bool,
     pub has_enroll: bool,
     pub has_vad_scp: bool,
+    /// Whether it has recordings on which diarization can be tuned.
+    pub tunes: bool,
 }
 
 impl System {
@@ -45,6 +48,7 @@ impl System {
             ["embedding" | "supervector_relevance" | "ppca", ..] if self.scores_frames() => {
                 Some("the back end scores frames")
             }
+            ["crop_seconds"] if self.scores_frames() => Some("the back end scores frames"),
             ["supervector_relevance"] if self.embedding != EmbedderKind::Supervector => {
                 Some("the system's `embedding` is not \"supervector\"")
             }
@@ -78,7 +82,9 @@ impl Recipe {
             ["systems", name, "front_end"] if has_given(name) => None,
             ["systems", name, "embedding" | "supervector_relevance" | "ppca", ..] if has_given(name) => Some(GIVEN),
             ["features" | "ubm" | "ivector" | "front_ends", ..]
-            | ["systems", _, "front_end"]
+            | ["systems", _, "front_end" | "crop_seconds"]
+            | ["diarization", "window" | "shift" | "longest_pause"]
+            | ["conversations", "reference_speech"]
             | ["data", "static_features" | "use_vad_scp"]
                 if input == Input::Embeddings =>
             {
@@ -97,7 +103,7 @@ impl Recipe {
             }
             ["data", "cohort"] if !normalizes => Some("no system has a `normalization`"),
             ["data", "test_conditions"] if !self.tasks.contains(&Goal::Verification) => {
-                Some("identification always uses the recordings as they are")
+                Some("identification and diarization always use the recordings as they are")
             }
             ["augment", "fraction"] if self.augment.speeds.is_empty() => Some("`augment.speeds` is empty"),
             ["augment", "simulation_fraction"] if self.augment.simulations.is_empty() => {
@@ -106,6 +112,18 @@ impl Recipe {
             ["simulations", name, ..] if !self.used_simulations().contains(name) => Some(
                 "`augment.simulations`, `calibration.conditions` and `data.test_conditions` do not name the simulation",
             ),
+            ["diarization" | "tune" | "conversations", ..] if !self.diarizes() => {
+                Some("`tasks` does not have \"diarization\"")
+            }
+            ["tune", ..] if !corpus.tunes => Some("embeddings can be tuned only on a dev/ folder with an rttm"),
+            ["diarization", "fa"] if corpus.tunes && !self.tune.fa.is_empty() => Some(TUNED),
+            ["diarization", "fb"] if corpus.tunes && !self.tune.fb.is_empty() => Some(TUNED),
+            ["diarization", "loop_probability"] if corpus.tunes && !self.tune.loop_probability.is_empty() => {
+                Some(TUNED)
+            }
+            ["calibration", "held_out" | "folds"] if self.diarizes() && !self.tune.is_empty() && !corpus.has_dev => {
+                None
+            }
             ["calibration", ..] if !self.calibrates() => Some("no system is calibrated or fused"),
             ["calibration", "held_out" | "folds"] if corpus.has_dev => Some("calibration is fitted on dev/"),
             ["calibration", "enroll_recordings"] if corpus.has_dev_trials => Some("dev/trials lists the trials"),

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod condition;
+mod diarization;
 mod effective;
 mod expect;
 mod ignored;
@@ -16,6 +17,7 @@ mod validate;
 
 pub use builtin::{Builtin, builtins};
 pub(crate) use condition::{CONDITION_NAMES, Condition};
+pub(crate) use diarization::{Conversations, Tune};
 pub(crate) use expect::Expect;
 pub(crate) use ignored::CorpusFacts;
 pub(crate) use invalid::{AtKey, Invalid};

@@ -12,6 +12,8 @@ use ivlab_system::internal::EmbedderKind;
 use ivlab_system::{Adaptation, BackendSettings, Enrollment, Measure, ScoreFiles, SystemSettings};
 use serde::{Deserialize, Serialize};
 
+use super::{Conversations, Tune};
+
 /// One variant's settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,6 +41,9 @@ pub(crate) struct Recipe {
     pub systems: IndexMap<String, System>,
     pub calibration: Calibration,
     pub identification: Identification,
+    pub diarization: ivlab_diarization::Settings,
+    pub tune: Tune,
+    pub conversations: Conversations,
     pub metrics: ivlab_eval::Settings,
     pub report: ReportSettings,
     pub sweep: toml::Table,
@@ -74,6 +79,9 @@ impl Default for Recipe {
             systems: IndexMap::new(),
             calibration: Calibration::default(),
             identification: Identification::default(),
+            diarization: Default::default(),
+            tune: Tune::default(),
+            conversations: Conversations::default(),
             metrics: Default::default(),
             report: ReportSettings::default(),
             sweep: toml::Table::new(),
@@ -132,6 +140,7 @@ impl Recipe {
 pub(crate) enum Goal {
     Verification,
     Identification,
+    Diarization,
 }
 
 /// What to do with something that cannot be used.
@@ -256,6 +265,8 @@ pub(crate) struct System {
     pub ppca: ivlab_ivector::ppca::Settings,
     /// The simulations whose copies train its transforms and back end. Without it, those of its front end do.
     pub train_on: Option<Vec<String>>,
+    /// Its transforms and back end train on pieces of the recordings that have so many seconds of speech.
+    pub crop_seconds: Option<f64>,
     pub transforms: Vec<Transform>,
     pub enrollment: Enrollment,
     pub calibrate: bool,
@@ -274,6 +285,7 @@ impl Default for System {
             supervector_relevance: 16.0,
             ppca: Default::default(),
             train_on: None,
+            crop_seconds: None,
             transforms: Vec::new(),
             enrollment: Enrollment::default(),
             calibrate: false,

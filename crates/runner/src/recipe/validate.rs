@@ -9,7 +9,7 @@ use super::invalid::{AtKey, Invalid};
 use super::keys;
 use super::schema::{FrontEnd, Recipe, System};
 
-fn in_range(holds: bool, path: &[&str], expected: &str) -> Result<(), Invalid> {
+pub(super) fn in_range(holds: bool, path: &[&str], expected: &str) -> Result<(), Invalid> {
     Invalid::unless(holds, path, format!("the value is out of range\n  help: make it {expected}"))
 }
 
@@ -20,7 +20,7 @@ fn is_fraction(value: f64, path: &[&str]) -> Result<(), Invalid> {
 impl Recipe {
     pub(super) fn validate(&self) -> Result<(), Invalid> {
         in_range((1..=1000).contains(&self.groups), &["groups"], "from 1 to 1000")?;
-        in_range(!self.tasks.is_empty(), &["tasks"], "a list with `verification`, `identification` or both")?;
+        in_range(!self.tasks.is_empty(), &["tasks"], "a list with `verification`, `identification` or `diarization`")?;
         self.validate_data()?;
         self.validate_augment()?;
         self.validate_calibration()?;
@@ -38,6 +38,7 @@ impl Recipe {
         self.validate_systems()?;
         self.validate_simulations()?;
         self.validate_sources()?;
+        self.validate_diarization()?;
         self.validate_measures()
     }
 
@@ -158,6 +159,9 @@ impl Recipe {
         let relevance = system.supervector_relevance;
         in_range((1e-3..=1e6).contains(&relevance), &at("supervector_relevance"), "from 0.001 to 1000000")?;
         system.ppca.validate().at(&at("ppca"))?;
+        if let Some(seconds) = system.crop_seconds {
+            in_range((0.1..=600.0).contains(&seconds), &at("crop_seconds"), "from 0.1 to 600")?;
+        }
         if let Some(front_end) = &system.front_end {
             let known: Vec<&String> = self.front_ends.keys().collect();
             let unknown =

@@ -16,6 +16,9 @@ pub(crate) struct Backend {
     pub recordings: Embeddings,
     /// Those of them to train on.
     pub labels: Payload<Vec<LabeledRecording>>,
+    /// Their pieces, if the transforms and the model train on those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crops: Option<Output>,
     /// The number of values in an embedding.
     pub dim: usize,
     pub adaptation: Option<Embeddings>,
@@ -40,7 +43,7 @@ impl Parts for Backend {
     fn inputs(&self) -> Vec<&Output> {
         let mut inputs = vec![self.recordings.input()];
         inputs.extend(self.adaptation.iter().chain(&self.cohort).map(Embeddings::input));
-        inputs.extend(&self.ubm);
+        inputs.extend(self.ubm.iter().chain(&self.crops));
         inputs
     }
 
@@ -54,7 +57,12 @@ impl Parts for Backend {
         let adaptation = self.adaptation.as_ref().map(|adaptation| adaptation.open(job)).transpose()?;
         let cohort = self.cohort.as_ref().map(|cohort| cohort.open(job)).transpose()?;
         let ubm = self.ubm.as_ref().map(|ubm| job.model(ubm)).transpose()?;
-        let mut data = TrainingData::new(&*recordings, &labeled, self.dim, self.seed);
+        let crops = self.crops.as_ref().map(|crops| job.crops(crops, &labeled)).transpose()?;
+        let whole = || TrainingData::new(&*recordings, &labeled, self.dim, self.seed);
+        let mut data = match &crops {
+            Some((embeddings, labeled)) => TrainingData::new(embeddings, labeled, self.dim, self.seed),
+            None => whole(),
+        };
         data.adaptation = adaptation.as_deref();
         data.cohort = cohort.as_deref();
         data.ubm = ubm.as_ref();
@@ -66,6 +74,9 @@ impl Parts for Backend {
             let labeled = job.payloads.get(labels)?;
             trained.model =
                 trained.model.adapted(settings, &TrainingData::new(in_domain, &labeled, self.dim, self.seed))?;
+        }
+        if crops.is_some() {
+            trained.model = trained.model.with_limits_of(&whole())?;
         }
         let file = job.create_part(0)?;
         trained.model.save(&file)?;

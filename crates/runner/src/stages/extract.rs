@@ -32,6 +32,11 @@ pub(crate) struct EmbedderPlan {
 }
 
 impl EmbedderPlan {
+    /// The stages that have its models.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &Output> {
+        self.models.values().chain(&self.adopted)
+    }
+
     pub(crate) fn build(&self, workspace: &Workspace) -> Result<Box<dyn Embedder>> {
         if let Some(adopted) = &self.adopted {
             return self.settings.build(self.frame_dim, &*workspace.open(adopted, 0)?);
@@ -64,7 +69,7 @@ impl Parts for Extract {
     fn inputs(&self) -> Vec<&Output> {
         let mut inputs = vec![&self.frames.stored];
         inputs.extend(&self.stats);
-        inputs.extend(self.embedder.models.values().chain(&self.embedder.adopted));
+        inputs.extend(self.embedder.inputs());
         inputs
     }
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use ivlab_audio::{Channel, Perturbation};
-use ivlab_corpus::Source;
 use ivlab_corpus::archive::Location;
+use ivlab_corpus::{Source, Utterance};
 use ivlab_math::parallel::split_evenly;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,15 @@ pub(crate) struct Item {
     /// The seconds of speech behind an imported embedding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
+}
+
+impl Item {
+    /// Its id, and where its original is read from.
+    pub(super) fn to_utterance(&self) -> Utterance {
+        let mut utterance = Utterance::new(&self.id, self.source.clone());
+        utterance.channel = self.channel;
+        utterance
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

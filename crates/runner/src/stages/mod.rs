@@ -8,6 +8,8 @@ mod audit;
 mod backend;
 mod batches;
 mod calibration;
+mod crops;
+mod diarization;
 mod embeddings;
 mod extract;
 mod features;
@@ -26,8 +28,10 @@ mod shortlists;
 mod simulator;
 mod stats;
 mod trial_set;
+mod tuning;
 mod tv;
 mod ubm;
+mod windows;
 mod work;
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +40,8 @@ pub(crate) use self::adopt::Adopt;
 pub(crate) use self::audit::Audit;
 pub(crate) use self::backend::{Backend, PldaAdaptation};
 pub(crate) use self::calibration::{Calibrate, CalibrationSet, HeldOutScores};
+pub(crate) use self::crops::{Crops, MOST_CROPS};
+pub(crate) use self::diarization::{Diarize, VbxSettings};
 pub(crate) use self::embeddings::Embeddings;
 pub(crate) use self::extract::{EmbedderPlan, Extract};
 pub(crate) use self::features::Features;
@@ -52,8 +58,10 @@ pub(crate) use self::scores::Scores;
 pub(crate) use self::simulator::{Copier, KEPT_SOUND_BYTES, Simulator, SoundLists, SoundSource};
 pub(crate) use self::stats::Stats;
 pub(crate) use self::trial_set::TrialSet;
+pub(crate) use self::tuning::{Tuning, TuningSet};
 pub(crate) use self::tv::Tv;
 pub(crate) use self::ubm::{MOST_BLOCK_GROWTH, Ubm};
+pub(crate) use self::windows::{Conversation, Makeup, Piece, Reference, SlidingWindows};
 use self::work::{Em, Iterated, Parts, Sharded};
 pub(crate) use self::work::{Phase, Step, Work};
 use crate::cache::{Output, digest};
@@ -106,10 +114,14 @@ tasks! {
     "tv" revision 3 => Iterated(Tv),
     "ppca" revision 1 => Iterated(Ppca),
     "extract" revision 5 => Sharded(Extract),
+    "crops" revision 1 => Sharded(Crops),
     "backend" revision 3 => Sharded(Backend),
     "scores" revision 2 => Sharded(Scores),
     "given-scores" revision 1 => Sharded(GivenScores),
     "calibration" revision 3 => Sharded(Calibrate),
+    "windows" revision 1 => Sharded(SlidingWindows),
+    "tuning" revision 1 => Sharded(Tuning),
+    "diarization" revision 1 => Sharded(Diarize),
 }
 
 impl Task {

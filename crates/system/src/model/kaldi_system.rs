@@ -130,11 +130,11 @@ fn read_transforms(folder: &Path, dim: usize) -> Result<Chain> {
     Ok(chain.displaced(mean.as_slice()))
 }
 
-fn read_plda(path: &Path, chain: Chain, rescale: bool) -> Result<System> {
+pub(super) fn read_plda(path: &Path, chain: Chain, rescale: bool) -> Result<System> {
     let KaldiPlda { mean, transform, psi, .. } = KaldiPlda::read(path)?;
     ensure!(
         mean.len() == chain.output_dim(),
-        "{} takes vectors of {} values, and is given {}\n  help: copy the transform.mat that it was trained after",
+        "{} takes vectors of {} values, and is given {}\n  help: copy the transform.mat or transform.h5 that it was trained after",
         path.display(),
         mean.len(),
         chain.output_dim()
@@ -144,7 +144,7 @@ fn read_plda(path: &Path, chain: Chain, rescale: bool) -> Result<System> {
     Ok(System::of_two_cov(settings, chain, plda.with_context(|| path.display().to_string())?))
 }
 
-fn fingerprint(files: &[PathBuf], rescale: bool) -> Result<String> {
+pub(super) fn fingerprint(files: &[PathBuf], rescale: bool) -> Result<String> {
     let mut digests = Vec::new();
     for path in files {
         let digest = File::open(path).and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));

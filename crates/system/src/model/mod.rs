@@ -1,5 +1,7 @@
 //! A model: everything from a recording to a score.
 
+mod batches;
+mod diarization;
 mod kaldi;
 mod kaldi_options;
 mod kaldi_system;
@@ -8,11 +10,13 @@ mod reliability;
 mod speaker_file;
 mod speakers;
 mod store;
+mod vbx;
 mod verdict;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+pub use diarization::Diarization;
 use ivlab_audio::Channel;
 use ivlab_corpus::Input;
 use ivlab_math::Matrix;
@@ -44,6 +48,8 @@ pub struct Model {
     /// One, or those of a fusion.
     members: Vec<Member>,
     calibrator: Option<Calibrator>,
+    /// The settings that were chosen for diarization with it.
+    diarization: Option<ivlab_diarization::Settings>,
 }
 
 /// One of a model's systems.
@@ -139,6 +145,7 @@ impl Model {
             front_ends,
             members,
             calibrator,
+            diarization: None,
         })
     }
 
@@ -164,7 +171,7 @@ impl Model {
             members.push(Member { name, front_end, system: change(system, front_end)? });
         }
         let model = Self::new(self.name, self.fingerprint, self.front_ends, members, Some(calibrator))?;
-        Ok(Self { recipe: self.recipe, provenance: self.provenance, ..model })
+        Ok(Self { recipe: self.recipe, provenance: self.provenance, diarization: self.diarization, ..model })
     }
 
     /// Where it came from.

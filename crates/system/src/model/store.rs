@@ -32,6 +32,9 @@ impl Model {
         if file.contains("provenance") {
             model.provenance = file.read_json("provenance")?;
         }
+        if file.contains("diarization") {
+            model = model.with_diarization(file.read_json("diarization")?).map_err(|error| file.malformed(error))?;
+        }
         Ok(model)
     }
 
@@ -49,6 +52,9 @@ impl Model {
             file.write_text("recipe", recipe)?;
         }
         file.write_json("provenance", &self.provenance)?;
+        if let Some(settings) = &self.diarization {
+            file.write_json("diarization", settings)?;
+        }
         let front_ends = file.create_group("front_ends")?;
         for (number, front_end) in self.front_ends.iter().enumerate() {
             front_end.save(&front_ends.create_group(&number.to_string())?)?;

@@ -135,6 +135,7 @@ fn step_spec(executor: &Executor<'_>, StageStep { stage, step }: &StageStep) -> 
 fn files_to_probe(payloads: &Payloads, task: &Task) -> Result<Vec<PathBuf>> {
     let recordings = match task {
         Task::Features(features) => &features.recordings,
+        Task::SlidingWindows(windows) => &windows.recordings,
         Task::Import(import) => &import.recordings,
         _ => return Ok(Vec::new()),
     };

@@ -1,0 +1,41 @@
+//! A system's transforms and PLDA, as VBx takes them.
+
+use anyhow::{Context, Result, ensure};
+use ivlab_diarization::{Clusterer, Settings, SpeakerCount, Turn, turns};
+use ivlab_plda_core::DiagonalForm;
+use ivlab_scoring::Chain;
+
+use crate::backends::gaussian_form;
+use crate::system::System;
+use crate::windows::Windows;
+
+/// What finds the speakers of a recording's windows.
+pub struct Diarizer<'a> {
+    pub(crate) transforms: &'a Chain,
+    pub(crate) plda: DiagonalForm,
+}
+
+impl System {
+    /// Its transforms and its PLDA, without normalisation, uncertainty or Kaldi's rescaling. Only the Gaussian PLDAs have one.
+    pub fn diarizer(&self) -> Result<Diarizer<'_>> {
+        let unfit =
+            "VBx needs a Gaussian PLDA\n  help: use a system whose back end is `two-cov`, `gplda` or `full-plda`";
+        let (transforms, model) = self.scorer.transforms().zip(self.scorer.model()).context(unfit)?;
+        let (covariances, _) = gaussian_form(model)?.context(unfit)?;
+        Ok(Diarizer { transforms, plda: covariances.diagonal_form()? })
+    }
+}
+
+impl Diarizer<'_> {
+    /// Starts on one recording. The result serves any settings that have this `threshold_offset`.
+    pub fn clusterer(&self, windows: &Windows, threshold_offset: f64) -> Result<Clusterer> {
+        ensure!(windows.embeddings.cols() == self.transforms.input_dim(), "the windows come from another front end");
+        let vectors = self.transforms.apply(windows.embeddings.cast());
+        Ok(Clusterer::new(&vectors, &self.plda.project(&vectors), &self.plda.psi, threshold_offset)?)
+    }
+
+    /// Who spoke when.
+    pub fn turns(&self, windows: &Windows, settings: &Settings, count: SpeakerCount) -> Result<Vec<Turn>> {
+        Ok(turns(&windows.times, &self.clusterer(windows, settings.threshold_offset)?.labels(settings, count)?))
+    }
+}
