@@ -10,6 +10,7 @@ from ivlab._audio import Features, read_audio
 from ivlab._backends import GPLDA, PSDA, Cosine, FullPLDA, HeavyTailedPLDA, TwoCovPLDA
 from ivlab._calibration import Calibration
 from ivlab._corpus import Embeddings, Trials
+from ivlab._diarization import DiarizationErrors, Turn, der, draw_timeline, read_rttm, write_rttm
 from ivlab._ivector import TotalVariability
 from ivlab._metrics import Cost, Curve, Difference, Differences, Metrics, metrics
 from ivlab._model import Candidate, Enrollment, Identification, Model, Verification
@@ -35,6 +36,7 @@ __all__ = [
     "Cosine",
     "Cost",
     "Curve",
+    "DiarizationErrors",
     "Difference",
     "Differences",
     "Embeddings",
@@ -54,13 +56,18 @@ __all__ = [
     "Statistics",
     "TotalVariability",
     "Trials",
+    "Turn",
     "TwoCovPLDA",
     "UnitNorm",
     "Verification",
     "Whiten",
+    "der",
+    "draw_timeline",
     "llr",
     "metrics",
     "normalize_scores",
     "read_audio",
+    "read_rttm",
     "run",
+    "write_rttm",
 ]

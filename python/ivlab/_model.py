@@ -9,7 +9,8 @@ from typing import Any
 
 from _ivlab import native
 from ivlab._audio import Channel, Recording, one_recording, read_options, some_recordings
-from ivlab._convert import FilePath, Singles, existing
+from ivlab._convert import FilePath, Singles, existing, to_json
+from ivlab._diarization import Spans, Turn, time_spans
 
 
 @dataclass(frozen=True)
@@ -85,16 +86,30 @@ class Model:
         """Read a model.h5."""
         return cls(native.Model.open(existing(path)))
 
+    @classmethod
+    def from_vbx(cls, folder: FilePath) -> Model:
+        """A model of embeddings, from VBx's `plda` and `transform.h5`."""
+        return cls(native.Model.from_vbx(existing(folder)))
+
+    def export_vbx(self, folder: FilePath, *, overwrite: bool = False) -> None:
+        """Write its transforms and its PLDA as VBx's `transform.h5` and `plda`."""
+        self._model.export_vbx(folder, overwrite)
+
     def verify(
         self,
         known: Recording | Iterable[Recording],
         questioned: Recording,
         *,
+        spans: Spans | None = None,
         channel: Channel = None,
         decoder: str = "built-in",
     ) -> Verification:
-        """Compare a recording with one known recording, or with a list of one speaker's."""
-        answer = self._model.verify(self._some(known), self._one(questioned), read_options(channel, decoder))
+        """Compare a recording with one known recording, or with a list of one speaker's.
+
+        `spans` are the only parts of the questioned recording to use, such as one speaker's turns from `diarize`.
+        """
+        times = None if spans is None else time_spans(spans, "spans")
+        answer = self._model.verify(self._some(known), self._one(questioned), times, read_options(channel, decoder))
         return Verification(**json.loads(answer))
 
     def enroll(
@@ -124,6 +139,42 @@ class Model:
         answer = json.loads(self._model.identify(existing(speakers), self._one(recording), prior, options))
         answer["ranking"] = [Candidate(**candidate) for candidate in answer["ranking"]]
         return Identification(**answer)
+
+    def diarize(
+        self,
+        recording: Recording,
+        spans: Spans | None = None,
+        *,
+        num_speakers: int | None = None,
+        min_speakers: int | None = None,
+        max_speakers: int | None = None,
+        speakers: FilePath | None = None,
+        fa: float | None = None,
+        fb: float | None = None,
+        loop_probability: float | None = None,
+        channel: Channel = None,
+        decoder: str = "built-in",
+    ) -> list[Turn]:
+        """Find who spoke when. Each moment has at most one speaker: overlapped speech is not detected.
+
+        Args:
+            recording: Audio or, for a model of embeddings, a matrix with a row for each window.
+            spans: Starts and ends in seconds. For audio they are the regions of speech, in place of the model's VAD.
+                For embeddings they are the windows' times, and are required.
+            num_speakers: The number of speakers, if it is known. `min_speakers` and `max_speakers` only bound it.
+            speakers: A speaker file, whose names are given to the speakers that they fit.
+            fa: With `fb` and `loop_probability`, the settings of VBx. The defaults are the model's.
+        """
+        if num_speakers is not None:
+            if min_speakers is not None or max_speakers is not None:
+                raise ValueError("the number of speakers is given and bounded\n  help: leave out one of the two")
+            min_speakers = max_speakers = num_speakers
+        counts = {"min_speakers": min_speakers, "max_speakers": max_speakers}
+        settings = to_json(counts | {"fa": fa, "fb": fb, "loop_probability": loop_probability})
+        times = None if spans is None else time_spans(spans, "spans")
+        enrolled = None if speakers is None else existing(speakers)
+        turns = self._model.diarize(self._one(recording), times, enrolled, settings, read_options(channel, decoder))
+        return [Turn(*turn) for turn in turns]
 
     def embed(
         self,

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FIGURES = ("eer", "min_dcf", "act_dcf", "cllr", "min_cllr", "targets", "nontargets")
+_DIARIZATION_FIGURES = ("der", "missed", "false_alarm", "confusion", "jer", "count_accuracy")
 
 
 class RunError(RuntimeError):
@@ -98,11 +99,21 @@ class Results:
     def __repr__(self) -> str:
         return self._summary["table"]
 
-    def to_dataframe(self) -> pd.DataFrame:
-        """A row for each variant, system and trial list, with a column for each key that a variant changes."""
+    def to_dataframe(self, task: str | None = None) -> pd.DataFrame:
+        """A row for each variant, system and trial list, with a column for each key that a variant changes.
+
+        `task` is `"verification"` or `"diarization"`. The default is the first of these that has figures.
+        """
         import pandas as pd
 
+        tables = {"verification": self._verification_rows(), "diarization": self._diarization_rows()}
+        if task is not None and task not in tables:
+            raise ValueError(f"there is no table of {task!r}\n  help: name one of {list(tables)}")
+        rows = tables[task] if task else tables["verification"] or tables["diarization"]
         changes = {variant["name"]: variant["changes"] for variant in self.json["variants"]}
+        return pd.DataFrame([row | changes[row["variant"]] for row in rows])
+
+    def _verification_rows(self) -> list[dict[str, Any]]:
         rows = []
         for entry in self._summary["systems"]:
             figures = metrics_from(entry)
@@ -113,8 +124,20 @@ class Results:
             if figures.difference:
                 row["eer_difference"] = figures.difference.eer.value
                 row["significant"] = figures.difference.eer.significant
-            rows.append(row | changes[entry["variant"]])
-        return pd.DataFrame(rows)
+            rows.append(row)
+        return rows
+
+    def _diarization_rows(self) -> list[dict[str, Any]]:
+        rows = []
+        for entry in self.json.get("diarization", []):
+            row = {"variant": entry["variant"], "system": entry["name"]}
+            row |= {name: entry[name] for name in _DIARIZATION_FIGURES}
+            row["der_low"], row["der_high"] = entry["der_interval"] or (np.nan, np.nan)
+            if difference := entry["der_difference"]:
+                row["der_difference"] = difference["value"]
+                row["significant"] = difference["real"]
+            rows.append(row)
+        return rows
 
     def metrics(self, system: str | None = None, *, trials: str | None = None, variant: str = "base") -> Metrics:
         """One system's figures. Their `difference` is from the primary system, or from the base variant."""

@@ -14,7 +14,8 @@ pub(crate) const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" }
 const MODULE: &str = if cfg!(windows) { "native.pyd" } else { "native.abi3.so" };
 
 /// It succeeds if python/requirements.txt is met.
-const PROBE: &str = "import h5py, matplotlib, pandas, pytest; from sklearn.utils import TransformerTags";
+const PROBE: &str =
+    "import h5py, matplotlib, pandas, pyannote.metrics, pytest; from sklearn.utils import TransformerTags";
 
 /// A command that runs Python with the package as it is now, and with `IVLAB` naming the program.
 pub(crate) fn with_package(workspace: &Workspace) -> Result<Command> {

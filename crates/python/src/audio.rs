@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
         &self,
         sources: &[Source<'_>],
         role: &str,
-        work: impl Fn(&Recording) -> Result<T> + Sync,
+        work: impl Fn(Recording) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let started = AtomicUsize::new(0);
         let process = |(place, source): (usize, &Source<'_>)| {
@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
                 Source::Matrix(matrix) => Recording::from_matrix(name, matrix.to_matrix()?),
             };
             self.call.warn(self.warnings.about(&recording));
-            work(&recording)
+            work(recording)
         };
         sources.par_iter().enumerate().map(process).collect()
     }

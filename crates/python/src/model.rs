@@ -4,15 +4,19 @@ use std::f64::consts::LN_10;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use ivlab_diarization::{SpeakerCount, check_span, merged};
 use ivlab_math::Matrix;
 use ivlab_system::internal::Reliability;
-use ivlab_system::{Speakers, Voiceprint};
+use ivlab_system::{Recording, Speakers, Voiceprint};
 use pyo3::prelude::*;
+use serde::Deserialize;
 use serde_json::json;
 
 use crate::arrays::to_numpy;
 use crate::audio::{Given, Reader, Source, sources};
 use crate::call::{Call, call};
+use crate::diarization::{Tuples, to_tuples};
+use crate::json;
 use crate::pickle::{Reduced, reduce_file, restore_file};
 
 #[pyclass(frozen, module = "_ivlab.native")]
@@ -21,11 +25,46 @@ pub(crate) struct Model(ivlab_system::Model);
 /// A recording's name and its voiceprint.
 type Encoded = (String, Voiceprint);
 
+/// The arguments of `diarize` that are numbers.
+#[derive(Deserialize)]
+struct DiarizeOptions {
+    min_speakers: Option<usize>,
+    max_speakers: Option<usize>,
+    fa: Option<f64>,
+    fb: Option<f64>,
+    loop_probability: Option<f64>,
+}
+
 impl Model {
-    fn encode(&self, call: &Call, sources: &[Source<'_>], role: &str, options: &str) -> Result<Vec<Encoded>> {
+    fn read<T: Send>(
+        &self,
+        call: &Call,
+        sources: &[Source<'_>],
+        role: &str,
+        options: &str,
+        work: impl Fn(Recording) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         ensure!(!sources.is_empty(), "there is no {role}\n  help: give at least one");
-        let reader = Reader::new(call, self.0.input(), self.0.sample_rate(), options)?;
-        reader.map(sources, role, |recording| Ok((recording.name().to_owned(), self.0.encode(recording)?)))
+        Reader::new(call, self.0.input(), self.0.sample_rate(), options)?.map(sources, role, work)
+    }
+
+    fn encode(&self, call: &Call, sources: &[Source<'_>], role: &str, options: &str) -> Result<Vec<Encoded>> {
+        self.read(call, sources, role, options, |recording| self.encoded(&recording))
+    }
+
+    fn encoded(&self, recording: &Recording) -> Result<Encoded> {
+        Ok((recording.name().to_owned(), self.0.encode(recording)?))
+    }
+
+    /// The `spans` of a recording that should have one voice, or all of it.
+    fn encode_voice(&self, call: &Call, mut recording: Recording, spans: Option<&[[f64; 2]]>) -> Result<Encoded> {
+        if let Some(spans) = spans {
+            ensure!(!spans.is_empty(), "`spans` is empty\n  help: give the turns of one speaker");
+            spans.iter().try_for_each(|&span| check_span(span))?;
+            recording = recording.cut_to(&merged(spans.to_vec()))?;
+        }
+        call.warn(self.0.warning_of_voices(&recording)?);
+        self.encoded(&recording)
     }
 
     fn checked(&self, encoded: Vec<Encoded>, reliability: &mut Reliability<'_>) -> Result<Vec<Voiceprint>> {
@@ -54,6 +93,24 @@ impl Model {
         call(py, "model", |_| ivlab_system::Model::open(&path).map(Self))
     }
 
+    #[staticmethod]
+    fn from_vbx(py: Python<'_>, folder: PathBuf) -> PyResult<Self> {
+        call(py, "model", |_| ivlab_system::Model::from_vbx(&folder).map(Self))
+    }
+
+    fn export_vbx(&self, py: Python<'_>, folder: PathBuf, overwrite: bool) -> PyResult<()> {
+        call(py, "model", |_| {
+            for path in ivlab_system::Model::vbx_files(&folder) {
+                ensure!(
+                    overwrite || !path.exists(),
+                    "{} exists\n  help: choose another folder, or add `overwrite=True`",
+                    path.display()
+                );
+            }
+            self.0.export_vbx(&folder)
+        })
+    }
+
     /// Its name, whether it is calibrated, its sample rate, and what it takes.
     fn describe(&self) -> (&str, bool, Option<u32>, String) {
         let input = format!("{:?}", self.0.input()).to_lowercase();
@@ -79,15 +136,25 @@ impl Model {
     }
 
     /// Returns JSON.
-    fn verify(&self, py: Python<'_>, known: Vec<Given<'_>>, questioned: Given<'_>, options: &str) -> PyResult<String> {
+    fn verify(
+        &self,
+        py: Python<'_>,
+        known: Vec<Given<'_>>,
+        questioned: Given<'_>,
+        spans: Option<Vec<[f64; 2]>>,
+        options: &str,
+    ) -> PyResult<String> {
         let known = sources(&known)?;
         let questioned = sources(std::slice::from_ref(&questioned))?;
         call(py, "verification", |call| {
             let mut reliability = Reliability::new(&self.0);
-            let enrollment = self.checked(self.encode(call, &known, "known recording", options)?, &mut reliability)?;
+            let whole = |recording| self.encode_voice(call, recording, None);
+            let known = self.read(call, &known, "known recording", options, whole)?;
+            let enrollment = self.checked(known, &mut reliability)?;
             reliability.check_count("the enrolment", &enrollment);
-            let test =
-                self.checked(self.encode(call, &questioned, "questioned recording", options)?, &mut reliability)?;
+            let in_spans = |recording| self.encode_voice(call, recording, spans.as_deref());
+            let questioned = self.read(call, &questioned, "questioned recording", options, in_spans)?;
+            let test = self.checked(questioned, &mut reliability)?;
             let test = &test[0];
             reliability.check_pair(&enrollment, test);
             if enrollment.iter().any(|voiceprint| voiceprint.is_same_recording(test)) {
@@ -162,6 +229,34 @@ impl Model {
                 "warnings": reliability.warnings(),
             });
             Ok(answer.to_string())
+        })
+    }
+
+    fn diarize(
+        &self,
+        py: Python<'_>,
+        recording: Given<'_>,
+        spans: Option<Vec<[f64; 2]>>,
+        speakers: Option<PathBuf>,
+        settings: &str,
+        options: &str,
+    ) -> PyResult<Tuples> {
+        let sources = sources(std::slice::from_ref(&recording))?;
+        call(py, "diarization", |call| {
+            let given: DiarizeOptions = json::parse(settings)?;
+            let count = SpeakerCount::between(given.min_speakers, given.max_speakers)?;
+            let (settings, untuned) = self.0.diarization_with(given.fa, given.fb, given.loop_probability)?;
+            call.warn(untuned);
+            let enrolled = speakers.as_deref().map(|path| Speakers::open(path, &self.0)).transpose()?;
+            let mut found = self.read(call, &sources, "recording", options, |recording| {
+                let mut diarization = self.0.diarize(&recording, spans.as_deref(), &settings, count)?;
+                if let Some(enrolled) = &enrolled {
+                    diarization.name(&self.0, &recording, enrolled)?;
+                }
+                call.warn(diarization.warnings);
+                Ok(to_tuples(diarization.turns))
+            })?;
+            Ok(found.remove(0))
         })
     }
 }

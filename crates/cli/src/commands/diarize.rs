@@ -72,9 +72,6 @@ impl Diarize {
         let count =
             SpeakerCount::between(self.num_speakers.or(self.min_speakers), self.num_speakers.or(self.max_speakers))?;
         let enrolled = self.speakers.as_deref().map(|path| Speakers::open(path, &model)).transpose()?;
-        if enrolled.is_some() && !model.is_calibrated() {
-            warn("the model is not calibrated, so it may name strangers, or miss enrolled speakers");
-        }
         ensure!(
             model.input() != Input::Embeddings || self.inputs.data.is_some(),
             "this model takes embeddings, which need times\n  help: give `--data` a folder with them and `segments`"

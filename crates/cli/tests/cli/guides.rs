@@ -1,4 +1,4 @@
-//! The commands of the two short guides work, and their numbers are as their text says.
+//! The commands of the short guides work, and their numbers are as their text says.
 #![cfg(unix)]
 
 use ivlab_eval::results::Results;
@@ -32,4 +32,14 @@ fn the_guide_to_embeddings_chooses_calibrates_and_fuses() {
     let fusion = results("fusion");
     let [ivector, neural, fused] = &fusion.systems[..] else { panic!("there must be three systems") };
     assert!(fused.eer < ivector.eer.max(neural.eer) && fusion.warnings.is_empty(), "{:?}", fusion.warnings);
+}
+
+#[test]
+fn the_guide_to_diarization_finds_and_names_two_voices() {
+    let guide = follow("docs/diarization.md");
+    let figures = guide.lab.ok("der --json --reference reference.rttm --hypothesis call.rttm --collar 0.25").json();
+    assert!(figures["confusion"].as_f64().unwrap() < 0.1 && figures["hypothesis_speakers"] == 2, "{figures}");
+    let warnings = &guide.printed_by("--spans").err;
+    assert_eq!(warnings.matches("call.wav seems to have 2 voices").count(), 1, "{warnings}");
+    assert!(guide.lab.read("named.rttm").contains(" anna ") && guide.lab.read("named.rttm").contains(" speaker2 "));
 }

@@ -109,6 +109,7 @@ const CHANGES: &[(&str, &[&str])] = &[
             "systems.full.backend.uncertainty=exact",
         ],
     ),
+    ("crops backend scores calibration", &["systems.plda.crop_seconds=0.5"]),
     ("extract scores calibration", &["data.test_seconds=0.5"]),
     ("features extract scores", &["data.test_conditions=['quiet'] --set simulations.quiet.level.db=-6"]),
     ("features extract scores calibration", &["calibration.conditions=['quiet'] --set simulations.quiet.level.db=-6"]),
@@ -206,6 +207,42 @@ const CHANGES: &[(&str, &[&str])] = &[
     ),
 ];
 
+/// The same for the task of diarization.
+const DIARIZATION_RECIPE: &str =
+    "tasks = ['diarization']\ncalibration.folds = 1\nconversations.count = 4\ntune.fb = [1, 2]";
+
+const DIARIZATION_CHANGES: &[(&str, &[&str])] = &[
+    (
+        "windows tuning diarization",
+        &[
+            "diarization.window=1.0",
+            "diarization.shift=0.5",
+            "diarization.longest_pause=1.0",
+            "conversations.count=6",
+            "conversations.most_speakers=2",
+            "conversations.reference_speech=false",
+        ],
+    ),
+    ("windows diarization", &["conversations.same_session=false"]),
+    (
+        "tuning diarization",
+        &[
+            "diarization.fa=0.2",
+            "diarization.loop_probability=0.9",
+            "diarization.iterations=5",
+            "diarization.smoothing=4.0",
+            "diarization.threshold_offset=0.0",
+            "diarization.merge=true",
+            "tune.fa=[0.1,0.2]",
+            "tune.fb=[1,3]",
+            "tune.loop_probability=[0.5]",
+            "conversations.collar=0.25",
+            "conversations.skip_overlap=true",
+        ],
+    ),
+    ("diarization", &["diarization.fb=3.0 --set tune.fb=[]"]),
+];
+
 /// The keys that a table accepts, optional ones included, as the complaint about a wrong one lists them.
 /// `None` for a table whose keys the user chooses.
 fn accepted(lab: &Lab, table: &str) -> Option<Vec<String>> {
@@ -248,7 +285,7 @@ fn no_key_is_without_a_case() {
     lab.recipe(RECIPE);
     let resolved: Value = toml::from_str(&lab.ok("recipes recipe.toml --resolved").out).unwrap();
     let keys: BTreeSet<String> = keys_under(&lab, "", Some(&resolved)).iter().map(|key| general(key)).collect();
-    let changes = CHANGES.iter().flat_map(|(_, changes)| *changes);
+    let changes = CHANGES.iter().chain(DIARIZATION_CHANGES).flat_map(|(_, changes)| *changes);
     let covered: BTreeSet<String> = changes.map(|change| general(change.split('=').next().unwrap())).collect();
     assert!(keys.len() > 80, "{keys:?}");
     // The first is no setting, and the second is a table whose own keys have cases.
@@ -263,9 +300,16 @@ fn each_key_makes_just_the_stages_that_it_affects_miss() {
     for folder in ["train", "test"] {
         lab.ok(&format!("export features --recipe tiny.toml --data corpus/{folder} --out corpus/{folder}/feats.ark"));
     }
+    assert_misses(&lab, CHANGES);
+    lab.recipe(DIARIZATION_RECIPE);
+    assert_misses(&lab, DIARIZATION_CHANGES);
+}
+
+#[track_caller]
+fn assert_misses(lab: &Lab, cases: &[(&str, &[&str])]) {
     lab.eval("recipe.toml");
     let mut wrong = Vec::new();
-    for (stages, changes) in CHANGES {
+    for (stages, changes) in cases {
         for change in *changes {
             let missed = lab.misses(&format!("recipe.toml --data corpus --set {change}"));
             if missed != stages.split_whitespace().map(str::to_owned).collect() {

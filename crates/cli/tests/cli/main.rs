@@ -10,6 +10,8 @@ mod commands;
 mod conditions;
 mod damage;
 mod data;
+mod diarization_task;
+mod diarize;
 mod embeddings;
 mod entry_points;
 mod files;

@@ -25,7 +25,7 @@ impl Pin {
     }
 }
 
-const PINNED: [Pin; 11] = [
+const PINNED: [Pin; 15] = [
     Pin { stage: "features", revision: 4, signature: 43.13131 },
     Pin { stage: "ubm", revision: 4, signature: 24.47899 },
     Pin { stage: "scatter", revision: 3, signature: 18.27393 },
@@ -37,6 +37,10 @@ const PINNED: [Pin; 11] = [
     Pin { stage: "scores", revision: 2, signature: 5.72382 },
     Pin { stage: "calibration", revision: 3, signature: 10.91064 },
     Pin { stage: "import", revision: 2, signature: 8.61208 },
+    Pin { stage: "crops", revision: 1, signature: 0.0 },
+    Pin { stage: "windows", revision: 1, signature: 0.0 },
+    Pin { stage: "tuning", revision: 1, signature: 0.0 },
+    Pin { stage: "diarization", revision: 1, signature: 0.0 },
 ];
 
 /// Other processors and other orders of summation stay well within this.
@@ -76,8 +80,16 @@ fn a_stages_output_changes_only_with_its_revision() {
     );
     let embeddings = Lab::with_embeddings("embeddings.ark", |_, _| {});
 
+    voices.write(
+        "turns.toml",
+        "extends = 'tiny.toml'\ntasks = ['diarization']\nconversations.count = 32\ntune.fb = [2, 1000]
+         systems.plda.crop_seconds = 0.4",
+    );
+
     let mut first_outputs = BTreeMap::new();
-    for (lab, recipe) in [(&voices, "recipe.toml"), (&embeddings, "tiny.toml --set data.input=embeddings")] {
+    let runs =
+        [(&voices, "recipe.toml"), (&embeddings, "tiny.toml --set data.input=embeddings"), (&voices, "turns.toml")];
+    for (lab, recipe) in runs {
         for stage in lab.eval(recipe).stages {
             assert!(PINNED.iter().any(|pin| pin.stage == stage.name), "`{}` is not pinned", stage.name);
             let path = lab.path(&format!("cache/{}/{}/part-000.h5", stage.name, stage.key));

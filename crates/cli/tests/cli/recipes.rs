@@ -149,7 +149,9 @@ fn every_builtin_for_audio_runs_at_a_small_size_without_sessions_or_genders() {
         recipe.as_table_mut().unwrap().remove("expect");
         lab.write("small.toml", toml::to_string(&recipe).unwrap());
         let results = lab.eval("small.toml");
-        assert!(results.systems.iter().any(|system| system.name == results.primary));
+        let verified = results.systems.iter().map(|system| &system.name);
+        let diarized = results.diarization.iter().map(|system| &system.name);
+        assert!(verified.chain(diarized).any(|name| *name == results.primary));
         assert!(results.systems.iter().all(|system| system.targets == 32 && system.cllr.is_finite()));
     }
 }

@@ -11,6 +11,7 @@ mod layouts;
 mod lists;
 mod other_tools;
 mod properties;
+mod rttm;
 #[path = "../../../../tests/support/skip.rs"]
 mod skip;
 

@@ -8,6 +8,7 @@ mod recipes;
 mod speakers;
 mod transforms;
 mod trials;
+mod two_norms;
 
 use std::collections::BTreeMap;
 

@@ -40,6 +40,10 @@ impl Diarization {
     /// Gives each speaker the name of an enrolled one, if that is more probable than nobody enrolled. No name is given
     /// twice: the surest pair comes first. `recording` is the one that was diarized.
     pub fn name(&mut self, model: &Model, recording: &Recording, enrolled: &Speakers<'_>) -> Result<()> {
+        if !model.is_calibrated() {
+            let name = recording.name();
+            self.warnings.push(format!("the model is not calibrated, so it may misname the speakers of {name}"));
+        }
         let labels: Vec<String> = self.speakers().into_keys().map(str::to_owned).collect();
         let mut pairs = Vec::new();
         for label in &labels {
