@@ -3,14 +3,12 @@
 use ivlab_math::Matrix;
 
 use crate::Settings;
-use crate::plain::speaker_term;
+use crate::plain::merging_gain;
 
 struct Cluster {
     windows: Vec<usize>,
     /// The sum of their vectors.
     sum: Vec<f64>,
-    /// Its part of the bound.
-    term: f64,
     /// What the bound would gain if it merged with each earlier cluster.
     gains: Vec<f64>,
 }
@@ -40,13 +38,12 @@ impl<'a> Clusters<'a> {
     }
 
     fn push(&mut self, windows: Vec<usize>, sum: Vec<f64>) {
-        let term_of = |count: usize, sum: &[f64]| speaker_term(count as f64, sum, self.psi, self.settings);
-        let term = term_of(windows.len(), &sum);
         let gain = |other: &Cluster| {
-            term_of(windows.len() + other.windows.len(), &added(&sum, &other.sum)) - term - other.term
+            let both = [(windows.len() as f64, &sum[..]), (other.windows.len() as f64, &other.sum[..])];
+            merging_gain(both, self.psi, self.settings)
         };
         let gains = self.clusters.iter().map(gain).collect();
-        self.clusters.push(Cluster { windows, sum, term, gains });
+        self.clusters.push(Cluster { windows, sum, gains });
     }
 
     fn remove(&mut self, place: usize) -> Cluster {

@@ -1,4 +1,4 @@
-//! One iteration of VBx in plain form. The labels (D1) to (D8) are those of `docs/models.md`.
+//! One iteration of VBx in plain form. The labels (D1) to (D9) are those of `docs/models.md`.
 //!
 //! Each of T windows has a vector `u_t` of d values, in the coordinates of a PLDA whose within-speaker covariance is I and
 //! whose between-speaker covariance is `diag(Ψ)`. Each of S speakers is a state of a hidden Markov model.
@@ -126,6 +126,23 @@ pub fn speaker_term(count: f64, sum: &[f64], psi: &[f64], settings: &Settings) -
         total += psi * (weight * sum).powi(2) / precision - precision.ln();
     }
     0.5 * settings.fb * total
+}
+
+/// What the bound gains if two clusters have one speaker. Each is the count of its windows and the sum of their vectors.
+pub fn merging_gain(clusters: [(f64, &[f64]); 2], psi: &[f64], settings: &Settings) -> f64 {
+    let limit = settings.saturation.map_or(f64::INFINITY, |seconds| seconds / settings.shift);
+    let mut gain = 0.0;
+    let mut joint_count = 0.0;
+    let mut joint_sum = vec![0.0; psi.len()];
+    for (count, sum) in clusters {
+        // (D9)  a cluster of n windows counts as n / (1 + n/n_max) windows with the same mean
+        let share = 1.0 / (1.0 + count / limit);
+        let sum: Vec<f64> = sum.iter().map(|value| share * value).collect();
+        gain -= speaker_term(share * count, &sum, psi, settings);
+        joint_count += share * count;
+        joint_sum.iter_mut().zip(sum).for_each(|(total, value)| *total += value);
+    }
+    gain + speaker_term(joint_count, &joint_sum, psi, settings)
 }
 
 /// `log sum_i exp(term(i))`, without overflow.

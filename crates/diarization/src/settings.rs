@@ -29,6 +29,10 @@ pub struct Settings {
     pub threshold_offset: f64,
     /// Whether speakers merge after VBx while that raises its bound. VBx alone often leaves one speaker in two.
     pub merge: bool,
+    /// When clusters merge, none counts for more than so many seconds. A voice drifts, so without this limit a long
+    /// recording has enough evidence to leave one speaker in two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saturation: Option<f64>,
 }
 
 impl Default for Settings {
@@ -44,6 +48,7 @@ impl Default for Settings {
             smoothing: 5.0,
             threshold_offset: -0.015,
             merge: false,
+            saturation: None,
         }
     }
 }
@@ -59,6 +64,11 @@ impl Settings {
         require((0.0..=0.999_999).contains(&self.loop_probability), "loop_probability", "from 0 to 0.999999")?;
         require(self.iterations <= 1000, "iterations", "at most 1000")?;
         require((0.1..=100.0).contains(&self.smoothing), "smoothing", "from 0.1 to 100")?;
+        require(
+            self.saturation.is_none_or(|seconds| (1.0..=1e6).contains(&seconds)),
+            "saturation",
+            "at least 1 second",
+        )?;
         require((-2.0..=2.0).contains(&self.threshold_offset), "threshold_offset", "from -2 to 2")
     }
 

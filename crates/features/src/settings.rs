@@ -219,7 +219,8 @@ impl Settings {
         self.frame_length().next_power_of_two()
     }
 
-    pub(crate) fn upper_edge(&self) -> f64 {
+    /// The frequency in hertz at which the highest filter ends.
+    pub fn upper_edge(&self) -> f64 {
         if self.high_frequency > 0.0 { self.high_frequency } else { self.nyquist() + self.high_frequency }
     }
 

@@ -2,10 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 use ivlab_diarization::{Clusterer, Settings, SpeakerCount, Turn, turns};
+use ivlab_features::SoundQuality;
 use ivlab_plda_core::DiagonalForm;
 use ivlab_scoring::Chain;
 
 use crate::backends::gaussian_form;
+use crate::recording::Recording;
 use crate::system::System;
 use crate::windows::Windows;
 
@@ -38,4 +40,18 @@ impl Diarizer<'_> {
     pub fn turns(&self, windows: &Windows, settings: &Settings, count: SpeakerCount) -> Result<Vec<Turn>> {
         Ok(turns(&windows.times, &self.clusterer(windows, settings.threshold_offset)?.labels(settings, count)?))
     }
+}
+
+/// The frequency in hertz up to which a recording has speech. It is 0 where that cannot be measured.
+pub fn bandwidth_of(recording: &Recording) -> f64 {
+    let audio = recording.audio().filter(|audio| audio.samples.iter().all(|sample| sample.is_finite()));
+    let quality = audio.and_then(|audio| SoundQuality::measure(&audio.samples, audio.rate));
+    quality.map_or(0.0, |quality| quality.bandwidth)
+}
+
+/// Which of some front ends suits a recording, given the frequencies up to which they hear. It is the nearest to the
+/// recording's bandwidth by their ratio, or the first of equals. All are equally far from 0.
+pub fn nearest_band(upper_edges: &[f64], bandwidth: f64) -> usize {
+    let distance = |&place: &usize| (upper_edges[place] / bandwidth).ln().abs();
+    (0..upper_edges.len()).min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or(0)
 }

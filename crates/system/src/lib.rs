@@ -69,6 +69,7 @@ pub mod internal {
     pub use crate::audio_warnings::AudioWarnings;
     pub use crate::backends::{ADAPTED_BYTES_PER_ROUND, gaussian_form};
     pub use crate::content::{Analysis, Content};
+    pub use crate::diarizer::{bandwidth_of, nearest_band};
     pub use crate::embedders::{
         EmbedderDescription, EmbedderKind, EmbedderOptions, EmbedderSettings, TrainedModel, TrainedModels, batch_of,
         embed,

@@ -1,5 +1,6 @@
 //! Diarization as a task of a recipe.
 
+use ivlab_corpus::audio::{self, Audio};
 use ivlab_corpus::lists::rttm;
 
 use crate::diarize::write_meetings;
@@ -87,6 +88,39 @@ fn recorded_audio_needs_no_speakers_and_may_use_the_vad() {
     lab.ok("diarize --model out/model.h5 --data corpus/test --out found.rttm");
     assert!(with_vad.false_alarm > 0.1);
     assert_close(der(&lab, "corpus/test/rttm", "found.rttm"), with_vad.der);
+}
+
+#[test]
+fn a_fusion_gives_each_recording_to_the_member_whose_band_suits_it() {
+    let lab = Lab::new();
+    let mut table = Vec::new();
+    let mut turns = Vec::new();
+    for (id, rate) in [("room", 16_000), ("phone", 8000)] {
+        let parts = ["test000-s0-r0", "test001-s0-r0", "test002-s0-r0", "test003-s0-r0"];
+        let call = Audio::new(parts.iter().flat_map(|part| lab.audio(part).samples).collect(), 16_000);
+        audio::write_wav(lab.path(&format!("{id}.wav")), &call.resample(rate).unwrap()).unwrap();
+        table.push(format!("{id} {}", lab.path(&format!("{id}.wav")).display()));
+        turns.push(format!("SPEAKER {id} 1 0 4 <NA> <NA> a <NA> <NA>"));
+    }
+    lab.write("corpus/test/rttm", lines(turns));
+    for table in ["utt2spk", "utt2session", "spk2gender", "trials"] {
+        lab.remove(&format!("corpus/test/{table}"));
+    }
+    lab.write("corpus/test/wav.scp", lines(table));
+    lab.recipe(&format!(
+        "{TASK}primary = 'fused'\nconversations.reference_speech = false
+         diarization = {{ window = 0.3, shift = 0.1, fb = 0.3, loop_probability = 0.5 }}
+         front_ends.narrow.features.high_frequency = 3600
+         systems.narrow = {{ front_end = 'narrow', transforms = ['center', 'length-norm'], backend.kind = 'two-cov' }}
+         systems.fused.backend = {{ kind = 'fusion', systems = ['plda', 'narrow'] }}"
+    ));
+    lab.eval("recipe.toml");
+    let [wide, narrow, fused] =
+        ["plda", "narrow", "fused"].map(|name| rttm::read(&lab.path(&format!("out/diarization/{name}.rttm"))).unwrap());
+    assert!(fused["room"] == wide["room"] && fused["room"] != narrow["room"]);
+    assert!(fused["phone"] == narrow["phone"] && fused["phone"] != wide["phone"]);
+    lab.ok("diarize --model out/model.h5 --out found.rttm phone.wav room.wav");
+    assert_eq!(rttm::read(&lab.path("found.rttm")).unwrap(), fused);
 }
 
 #[test]

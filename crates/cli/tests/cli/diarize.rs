@@ -173,6 +173,7 @@ fn audio_gets_the_speakers_and_the_regions_that_are_given() {
 fn silence_and_short_audio_have_a_sound_answer() {
     let lab = with_call();
     let short = lab.audio("test000-s0-r0").samples[4000..12_000].to_vec();
+    std::fs::create_dir(lab.path("odd")).unwrap();
     for (name, samples) in [("silent", vec![0.0; 48_000]), ("click", vec![0.5; 100]), ("a word", short)] {
         audio::write_wav(lab.path(&format!("odd/{name}.wav")), &Audio::new(samples, 16_000)).unwrap();
     }

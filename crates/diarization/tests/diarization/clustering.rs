@@ -1,5 +1,6 @@
 //! From windows to speakers.
 
+use ivlab_diarization::plain::merging_gain;
 use ivlab_diarization::{Clusterer, Error, Settings, SpeakerCount};
 use ivlab_math::Matrix;
 
@@ -10,7 +11,8 @@ fn labels(conversation: &Conversation, merge: bool, count: SpeakerCount) -> Vec<
     let mut settings = Settings::default();
     settings.fb = 3.0;
     settings.merge = merge;
-    Clusterer::new(windows, windows, psi, settings.threshold_offset).unwrap().labels(&settings, count).unwrap()
+    // In so few dimensions, the cosine of two speakers can be high. VBx joins clusters, but never splits one.
+    Clusterer::new(windows, windows, psi, 0.3).unwrap().labels(&settings, count).unwrap()
 }
 
 fn speakers(labels: &[usize]) -> usize {
@@ -36,6 +38,19 @@ fn a_long_recording_keeps_its_speakers_from_part_to_part() {
     }
     let at_most_five = SpeakerCount::between(None, Some(5)).unwrap();
     assert_eq!(speakers(&labels(&conversation, false, at_most_five)), 5);
+}
+
+#[test]
+fn with_saturation_a_voice_that_drifts_stays_one_speaker_however_long_it_speaks() {
+    let psi = [6.0; DIM];
+    let gain = |windows: f64, distance: f64, saturation| {
+        let mut settings = Settings::default();
+        settings.saturation = saturation;
+        merging_gain([(windows, &[windows; DIM]), (windows, &[windows * (1.0 + distance); DIM])], &psi, &settings)
+    };
+    assert!(gain(100.0, 0.3, None) > 0.0 && gain(100_000.0, 0.3, None) < 0.0);
+    assert!(gain(100_000.0, 0.3, Some(20.0)) > 0.0);
+    assert!(gain(100_000.0, 3.0, Some(20.0)) < 0.0);
 }
 
 #[test]

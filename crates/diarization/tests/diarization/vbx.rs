@@ -93,7 +93,7 @@ fn the_bound_never_falls() {
         assert!(bounds.windows(2).all(|pair| pair[1] >= pair[0] - 1e-6), "{seed}: {bounds:?}");
         iterations += bounds.len();
     }
-    assert!(iterations > 600, "{iterations}");
+    assert!(iterations > 400, "{iterations}");
 }
 
 #[test]

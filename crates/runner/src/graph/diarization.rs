@@ -13,31 +13,45 @@ use super::protocol::TrainingSet;
 use super::systems::TrainedSystem;
 use crate::cache::Output;
 use crate::recipe::Invalid;
-use crate::stages::{Conversation, Diarize, Makeup, SlidingWindows, Tuning, TuningSet, VbxSettings};
+use crate::stages::{Conversation, Diarize, DiarizingMember, Makeup, SlidingWindows, Tuning, TuningSet, VbxSettings};
 
 /// What a joined conversation lasts for each of its speakers, at most, in seconds.
 const SECONDS_PER_SPEAKER: f64 = 96.0;
 
 impl Builder<'_> {
-    /// Diarizes the test folder with the system `name`, which has a Gaussian PLDA of its own.
-    pub(super) fn diarize(&mut self, name: &str, training: &TrainingSet) -> Result<DiarizationPlan, Invalid> {
+    /// Diarizes the test folder with the system `name`, if the recipe asks for that and the system can.
+    pub(super) fn diarize(&mut self, name: &str, training: &TrainingSet) -> Result<Option<DiarizationPlan>, Invalid> {
         let data = self.data;
-        let system = self.train(name, training)?;
+        let recipe = self.recipe;
+        let names = recipe.diarizing_members(name);
+        if !recipe.diarizes() || names.is_empty() {
+            return Ok(None);
+        }
         let conversations = match &data.recorded_test {
             Some(recorded) => recorded.clone(),
             None => {
                 self.check_can_join(&data.test)?;
                 // Repeats with other seeds must answer the same question.
-                joined(&data.test, &data.test.all_rows(), &self.recipe.conversations, 0)
+                joined(&data.test, &data.test.all_rows(), &recipe.conversations, 0)
             }
         };
-        let windows = self.windows(&system, &data.test, conversations, "test");
-        let mut settings = VbxSettings::Given(self.recipe.diarization.clone());
-        if !self.recipe.tune.is_empty() && data.can_tune(self.recipe) {
-            settings = VbxSettings::Tuned(self.tune(name, &system, training)?);
+        let mut members = Vec::new();
+        let mut settings = VbxSettings::Given(recipe.diarization.clone());
+        for &member in &names {
+            let system = self.train(member, training)?;
+            // The members share the settings that are best for the first.
+            if members.is_empty() && !recipe.tune.is_empty() && data.can_tune(recipe) {
+                settings = VbxSettings::Tuned(self.tune(member, &system, training)?);
+            }
+            members.push(DiarizingMember {
+                windows: self.windows(&system, &data.test, conversations.clone(), "test"),
+                upper_edge: system.front_end.plan().settings.features.upper_edge(),
+                system: system.backend,
+            });
         }
-        let task = Diarize { windows: windows.clone(), system: system.backend.clone(), diarization: settings.clone() };
-        Ok(DiarizationPlan { turns: self.add(task, &system.label, Cost::clustering()), windows, settings })
+        let windows = members[0].windows.clone();
+        let task = Diarize { members, diarization: settings.clone() };
+        Ok(Some(DiarizationPlan { turns: self.add(task, name, Cost::clustering()), windows, settings }))
     }
 
     fn tune(&mut self, name: &str, system: &TrainedSystem, training: &TrainingSet) -> Result<Output, Invalid> {

@@ -148,9 +148,7 @@ impl Builder<'_> {
             .map(|gallery| self.score_test(&members, &gallery.trials, None, [None; 2]))
             .transpose()?;
         let calibration = calibrations.map(|all| all.of_model);
-        let recipe = self.recipe;
-        let diarizer = recipe.diarizing_member(name).filter(|_| recipe.diarizes());
-        let diarization = diarizer.map(|member| self.diarize(member, training)).transpose()?;
+        let diarization = self.diarize(name, training)?;
         let plan = |Member { name, source }| {
             let ScoreSource::Trained(system) = source else { return MemberPlan { name, model: None } };
             let embedder_bytes = system.front_end.embedder_bytes(&data.train);

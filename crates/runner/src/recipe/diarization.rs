@@ -84,10 +84,13 @@ impl Recipe {
         self.tasks.contains(&Goal::Diarization)
     }
 
-    /// The member with which the system `name` diarizes: its first Gaussian PLDA. A choice is not known in advance.
-    pub(crate) fn diarizing_member<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+    /// The members with which the system `name` diarizes: its Gaussian PLDAs. A choice is not known in advance, and has none.
+    pub(crate) fn diarizing_members<'a>(&'a self, name: &'a str) -> Vec<&'a str> {
+        if self.systems[name].is_choice() {
+            return Vec::new();
+        }
         let is_gaussian = |member: &&str| self.systems[*member].backend.as_ref().is_some_and(|table| table.can_adapt());
-        self.members_of(name).into_iter().find(is_gaussian).filter(|_| !self.systems[name].is_choice())
+        self.members_of(name).into_iter().filter(is_gaussian).collect()
     }
 
     pub(super) fn validate_diarization(&self) -> Result<(), Invalid> {
@@ -114,7 +117,7 @@ impl Recipe {
         let no_times =
             "imported features have no times, so they cannot be diarized\n  help: start from audio or embeddings";
         Invalid::unless(self.data.input != Input::Features, &["tasks"], no_times)?;
-        let members: Vec<&str> = self.enabled_systems().filter_map(|(name, _)| self.diarizing_member(name)).collect();
+        let members: Vec<&str> = self.enabled_systems().flat_map(|(name, _)| self.diarizing_members(name)).collect();
         let no_plda = "diarization needs a Gaussian PLDA\n  help: add a system whose back end is `two-cov`, `gplda` or `full-plda`";
         Invalid::unless(!members.is_empty(), &["tasks"], no_plda)?;
         for name in members {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use ivlab_diarization::{Settings, SpeakerCount, Turn};
+use ivlab_system::internal::nearest_band;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -30,14 +31,23 @@ impl VbxSettings {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Diarize {
+    /// Each conversation goes to the one whose band suits it.
+    pub members: Vec<DiarizingMember>,
+    pub diarization: VbxSettings,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DiarizingMember {
     pub windows: Output,
     pub system: Output,
-    pub diarization: VbxSettings,
+    /// The frequency in hertz up to which its front end hears.
+    pub upper_edge: f64,
 }
 
 impl Parts for Diarize {
     fn inputs(&self) -> Vec<&Output> {
-        let mut inputs = vec![&self.windows, &self.system];
+        let mut inputs: Vec<&Output> =
+            self.members.iter().flat_map(|member| [&member.windows, &member.system]).collect();
         if let VbxSettings::Tuned(tuning) = &self.diarization {
             inputs.push(tuning);
         }
@@ -45,18 +55,25 @@ impl Parts for Diarize {
     }
 
     fn groups(&self) -> usize {
-        self.windows.parts
+        self.members[0].windows.parts
     }
 
     fn run(&self, job: &Job<'_>, groups: &[usize]) -> Result<()> {
-        let system = job.system(&self.system)?;
-        let diarizer = system.diarizer()?;
+        let systems = self.members.iter().map(|member| job.system(&member.system)).collect::<Result<Vec<_>>>()?;
+        let diarizers = systems.iter().map(|system| system.diarizer()).collect::<Result<Vec<_>>>()?;
+        let upper_edges: Vec<f64> = self.members.iter().map(|member| member.upper_edge).collect();
         let (settings, _) = self.diarization.read(job)?;
         for &group in groups {
-            let as_json =
-                |windows| Ok(serde_json::to_string(&diarizer.turns(&windows, &settings, SpeakerCount::UNKNOWN)?)?);
-            let turns: Vec<String> =
-                job.windows(&self.windows, group)?.into_par_iter().map(as_json).collect::<Result<_>>()?;
+            let windows =
+                self.members.iter().map(|member| job.windows(&member.windows, group)).collect::<Result<Vec<_>>>()?;
+            let as_json = |(conversation, bandwidth): (usize, f64)| {
+                let member = nearest_band(&upper_edges, bandwidth);
+                let turns =
+                    diarizers[member].turns(&windows[member][conversation], &settings, SpeakerCount::UNKNOWN)?;
+                Ok(serde_json::to_string(&turns)?)
+            };
+            let bandwidths = job.bandwidths(&self.members[0].windows, group)?;
+            let turns: Vec<String> = bandwidths.into_par_iter().enumerate().map(as_json).collect::<Result<_>>()?;
             let file = job.create_part(group)?;
             file.write_strings("turns", &turns)?;
             file.finish()?;

@@ -41,7 +41,7 @@ pub(crate) use self::audit::Audit;
 pub(crate) use self::backend::{Backend, PldaAdaptation};
 pub(crate) use self::calibration::{Calibrate, CalibrationSet, HeldOutScores};
 pub(crate) use self::crops::{Crops, MOST_CROPS};
-pub(crate) use self::diarization::{Diarize, VbxSettings};
+pub(crate) use self::diarization::{Diarize, DiarizingMember, VbxSettings};
 pub(crate) use self::embeddings::Embeddings;
 pub(crate) use self::extract::{EmbedderPlan, Extract};
 pub(crate) use self::features::Features;

@@ -8,7 +8,7 @@ use ivlab_diarization::metrics::{Errors, Rules, compare};
 use ivlab_diarization::{Settings, Turn};
 use ivlab_math::Matrix;
 use ivlab_math::parallel::split_evenly;
-use ivlab_system::internal::{Content, SourceReader};
+use ivlab_system::internal::{Content, SourceReader, bandwidth_of};
 use ivlab_system::{FrontEnd, FrontEndSettings, Recording, Windows};
 use serde::{Deserialize, Serialize};
 
@@ -89,6 +89,7 @@ impl Parts for SlidingWindows {
         let start = |_: &Writer| {
             Ok(Part {
                 references: Vec::new(),
+                bandwidths: Vec::new(),
                 offsets: vec![0],
                 times: Vec::new(),
                 vectors: Matrix::zeros(0, front_end.dim()),
@@ -99,17 +100,13 @@ impl Parts for SlidingWindows {
 }
 
 impl SlidingWindows {
-    fn windows(
-        &self,
-        listing: &Listing,
-        front_end: &FrontEnd,
-        conversation: &Conversation,
-    ) -> Result<(Reference, Windows)> {
+    fn windows(&self, listing: &Listing, front_end: &FrontEnd, conversation: &Conversation) -> Result<Windowed> {
         let mut reference = conversation.reference.clone();
         let (recording, mut spans) = match &conversation.makeup {
             Makeup::Joined(pieces) => (self.join(listing, pieces, &mut reference)?, None),
             Makeup::Recorded { rows, .. } if rows.is_empty() => {
-                return Ok((reference, Windows::new(&[], &Matrix::zeros(0, front_end.dim()))?));
+                let windows = Windows::new(&[], &Matrix::zeros(0, front_end.dim()))?;
+                return Ok(Windowed { reference, bandwidth: 0.0, windows });
             }
             Makeup::Recorded { rows, spans } => {
                 let utterances: Vec<Utterance> =
@@ -124,7 +121,7 @@ impl SlidingWindows {
             spans = Some(reference.turns.iter().map(|turn| turn.span().map(|time| time.min(seconds))).collect());
         }
         let windows = front_end.windows(&recording, spans.as_deref(), &self.diarization)?;
-        Ok((reference, windows))
+        Ok(Windowed { reference, bandwidth: bandwidth_of(&recording), windows })
     }
 
     /// Adds each piece's turn to the reference.
@@ -151,9 +148,17 @@ impl SlidingWindows {
     }
 }
 
+/// One conversation.
+struct Windowed {
+    reference: Reference,
+    bandwidth: f64,
+    windows: Windows,
+}
+
 struct Part {
     /// As JSON.
     references: Vec<String>,
+    bandwidths: Vec<f64>,
     /// Each conversation's first window, and then the number of windows.
     offsets: Vec<u64>,
     times: Vec<[f64; 2]>,
@@ -161,9 +166,10 @@ struct Part {
 }
 
 impl PartWriter for Part {
-    type Block = (Reference, Windows);
+    type Block = Windowed;
 
-    fn append(&mut self, (reference, windows): Self::Block) -> Result<()> {
+    fn append(&mut self, Windowed { reference, bandwidth, windows }: Windowed) -> Result<()> {
+        self.bandwidths.push(bandwidth);
         self.references.push(serde_json::to_string(&reference)?);
         self.times.extend(windows.times);
         self.vectors.append(&windows.embeddings);
@@ -173,6 +179,7 @@ impl PartWriter for Part {
 
     fn finish(self, file: &Writer) -> Result<()> {
         file.write_strings("references", &self.references)?;
+        file.write_vector("bandwidths", &self.bandwidths)?;
         file.write_vector("offsets", &self.offsets)?;
         file.write_matrix("times", &Matrix::from_rows(2, &self.times))?;
         Ok(file.write_matrix("vectors", &self.vectors)?)
@@ -184,6 +191,11 @@ impl Workspace {
     pub(crate) fn references(&self, windows: &Output, part: usize) -> Result<Vec<Reference>> {
         let texts = self.open(windows, part)?.read_strings("references")?;
         texts.iter().map(|text| Ok(serde_json::from_str(text)?)).collect()
+    }
+
+    /// The bandwidths of the same conversations, in hertz.
+    pub(super) fn bandwidths(&self, windows: &Output, part: usize) -> Result<Vec<f64>> {
+        Ok(self.open(windows, part)?.read_vector("bandwidths")?)
     }
 
     /// The windows of the same conversations.

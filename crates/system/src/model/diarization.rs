@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use ivlab_diarization::{Settings, SpeakerCount, Turn};
 use ivlab_math::Matrix;
 
 use super::{Member, Model, Speakers, Voiceprint};
-use crate::diarizer::Diarizer;
+use crate::diarizer::{Diarizer, bandwidth_of, nearest_band};
 use crate::recording::{Recording, Unusable};
 use crate::windows::Windows;
 
@@ -114,7 +114,7 @@ impl Model {
         fb: Option<f64>,
         loop_probability: Option<f64>,
     ) -> Result<(Settings, Option<String>)> {
-        self.diarizing_member()?;
+        self.diarizing_members()?;
         let mut settings = self.diarization.clone().unwrap_or_default();
         settings.fa = fa.unwrap_or(settings.fa);
         settings.fb = fb.unwrap_or(settings.fb);
@@ -126,22 +126,21 @@ impl Model {
         Ok((settings, is_untuned.then(|| warning.to_owned())))
     }
 
-    /// The first member with a Gaussian PLDA.
-    pub(super) fn diarizing_member(&self) -> Result<(&Member, Diarizer<'_>)> {
-        for member in &self.members {
-            if let Ok(diarizer) = member.system.diarizer() {
-                return Ok((member, diarizer));
-            }
-        }
-        bail!(
+    /// The members with a Gaussian PLDA. There is at least one.
+    pub(super) fn diarizing_members(&self) -> Result<Vec<(&Member, Diarizer<'_>)>> {
+        let members: Vec<_> =
+            self.members.iter().filter_map(|member| Some((member, member.system.diarizer().ok()?))).collect();
+        ensure!(
+            !members.is_empty(),
             "`{}` has no Gaussian PLDA, which VBx needs\n  \
              help: train the recipe `diarization`, or make a `two-cov` system the recipe's `primary`",
             self.name
-        )
+        );
+        Ok(members)
     }
 
     /// Who spoke when. `spans` are as for [`FrontEnd::windows`](crate::FrontEnd::windows). Overlapped speech is not
-    /// detected: each moment has at most one speaker.
+    /// detected: each moment has at most one speaker. A fusion uses the member whose band suits the recording.
     pub fn diarize(
         &self,
         recording: &Recording,
@@ -149,7 +148,12 @@ impl Model {
         settings: &Settings,
         count: SpeakerCount,
     ) -> Result<Diarization> {
-        let (member, diarizer) = self.diarizing_member()?;
+        let members = self.diarizing_members()?;
+        let upper_edges: Vec<f64> = members
+            .iter()
+            .map(|(member, _)| self.front_ends[member.front_end].settings().features.upper_edge())
+            .collect();
+        let (member, diarizer) = &members[nearest_band(&upper_edges, bandwidth_of(recording))];
         let mut windows = self.front_ends[member.front_end].windows(recording, spans, settings)?;
         let turns = diarizer.turns(&windows, settings, count)?;
         let mut diarization = Diarization { turns, warnings: std::mem::take(&mut windows.warnings), windows };

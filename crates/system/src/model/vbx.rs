@@ -47,9 +47,9 @@ impl Model {
             .with_diarization(Default::default())
     }
 
-    /// Writes the transforms and the PLDA that it diarizes with into `folder`, and replaces any earlier ones.
+    /// Writes the transforms and the PLDA of its first Gaussian member into `folder`, and replaces any earlier ones.
     pub fn export_vbx(&self, folder: &Path) -> Result<()> {
-        let (_, diarizer) = self.diarizing_member()?;
+        let (_, diarizer) = self.diarizing_members()?.swap_remove(0);
         let (form, length) = TwoNorms::of(diarizer.transforms).context(
             "VBx cannot hold this model's transforms\n  \
              help: train with `[\"center\", \"unit-norm\", { lda = N }, \"center\", \"unit-norm\"]`, or with fewer steps that end alike",
