@@ -27,25 +27,30 @@ pub struct Clusterer {
 
 impl Clusterer {
     /// Each window is a row of both matrices. Cosines are taken between the `vectors`. The `coordinates` are those of a
-    /// PLDA whose within-speaker covariance is I, and whose between-speaker covariance is `diag(psi)`.
+    /// PLDA whose within-speaker covariance is I, and whose between-speaker covariance is `diag(psi)`. Of the `settings`,
+    /// only `threshold_offset` and `recentering` count here.
     pub fn new(
         vectors: &Matrix<f64>,
         coordinates: &Matrix<f64>,
         psi: &[f64],
-        threshold_offset: f64,
+        settings: &Settings,
     ) -> Result<Self, Error> {
+        settings.validate()?;
         let fits = vectors.rows() == coordinates.rows() && coordinates.cols() == psi.len();
         let has_variances = psi.iter().all(|&variance| variance >= 0.0 && variance.is_finite());
         if !(fits && has_variances && vectors.is_finite() && coordinates.is_finite()) {
             return Err(Error::Embeddings);
         }
         let mut spans = Vec::new();
+        let mut channel = vec![0.0; psi.len()];
         if vectors.rows() > 0 {
             spans.extend(split_evenly(vectors.rows(), vectors.rows().div_ceil(WINDOWS_PER_PART)));
+            channel = coordinates.mean_row().iter().map(|mean| settings.recentering * mean).collect();
         }
-        let part = |span: Range<usize>| (span.clone(), Tree::new(&vectors.select_rows(span), threshold_offset));
+        let part =
+            |span: Range<usize>| (span.clone(), Tree::new(&vectors.select_rows(span), settings.threshold_offset));
         Ok(Self {
-            coordinates: coordinates.clone(),
+            coordinates: coordinates.centered(&channel),
             psi: psi.to_vec(),
             parts: spans.into_par_iter().map(part).collect(),
         })

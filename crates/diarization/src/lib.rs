@@ -15,7 +15,7 @@
 //! let times: Vec<[f64; 2]> = (0..80).map(|t| [0.25 * t as f64, 0.25 * t as f64 + 1.5]).collect();
 //!
 //! let settings = Settings::default();
-//! let clusterer = Clusterer::new(&windows, &windows, &[9.0; 20], settings.threshold_offset)?;
+//! let clusterer = Clusterer::new(&windows, &windows, &[9.0; 20], &settings)?;
 //! let turns = turns(&times, &clusterer.labels(&settings, SpeakerCount::UNKNOWN)?);
 //! assert_eq!((turns.len(), turns[1].start), (2, 10.625));
 //! # Ok::<(), ivlab_diarization::Error>(())

@@ -27,6 +27,9 @@ pub struct Settings {
     pub smoothing: f64,
     /// Is added to the cosine at which agglomerative clustering stops.
     pub threshold_offset: f64,
+    /// The share of a recording's mean that is subtracted from its windows. A channel shifts all the speakers alike, and
+    /// VBx would otherwise find fewer of them, since its prior charges each one for that shift.
+    pub recentering: f64,
     /// Whether speakers merge after VBx while that raises its bound. VBx alone often leaves one speaker in two.
     pub merge: bool,
     /// When clusters merge, none counts for more than so many seconds. A voice drifts, so without this limit a long
@@ -47,6 +50,7 @@ impl Default for Settings {
             iterations: 40,
             smoothing: 5.0,
             threshold_offset: -0.015,
+            recentering: 0.0,
             merge: false,
             saturation: None,
         }
@@ -69,6 +73,7 @@ impl Settings {
             "saturation",
             "at least 1 second",
         )?;
+        require((0.0..=1.0).contains(&self.recentering), "recentering", "from 0 to 1")?;
         require((-2.0..=2.0).contains(&self.threshold_offset), "threshold_offset", "from -2 to 2")
     }
 

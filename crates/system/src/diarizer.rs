@@ -29,16 +29,16 @@ impl System {
 }
 
 impl Diarizer<'_> {
-    /// Starts on one recording. The result serves any settings that have this `threshold_offset`.
-    pub fn clusterer(&self, windows: &Windows, threshold_offset: f64) -> Result<Clusterer> {
+    /// Starts on one recording. The result serves any settings that have the same `threshold_offset` and `recentering`.
+    pub fn clusterer(&self, windows: &Windows, settings: &Settings) -> Result<Clusterer> {
         ensure!(windows.embeddings.cols() == self.transforms.input_dim(), "the windows come from another front end");
         let vectors = self.transforms.apply(windows.embeddings.cast());
-        Ok(Clusterer::new(&vectors, &self.plda.project(&vectors), &self.plda.psi, threshold_offset)?)
+        Ok(Clusterer::new(&vectors, &self.plda.project(&vectors), &self.plda.psi, settings)?)
     }
 
     /// Who spoke when.
     pub fn turns(&self, windows: &Windows, settings: &Settings, count: SpeakerCount) -> Result<Vec<Turn>> {
-        Ok(turns(&windows.times, &self.clusterer(windows, settings.threshold_offset)?.labels(settings, count)?))
+        Ok(turns(&windows.times, &self.clusterer(windows, settings)?.labels(settings, count)?))
     }
 }
 

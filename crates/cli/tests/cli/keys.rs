@@ -232,6 +232,7 @@ const DIARIZATION_CHANGES: &[(&str, &[&str])] = &[
             "diarization.iterations=5",
             "diarization.smoothing=4.0",
             "diarization.threshold_offset=0.0",
+            "diarization.recentering=0.5",
             "diarization.merge=true",
             "diarization.saturation=20.0",
             "tune.fa=[0.1,0.2]",

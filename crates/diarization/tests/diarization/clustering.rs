@@ -12,7 +12,8 @@ fn labels(conversation: &Conversation, merge: bool, count: SpeakerCount) -> Vec<
     settings.fb = 3.0;
     settings.merge = merge;
     // In so few dimensions, the cosine of two speakers can be high. VBx joins clusters, but never splits one.
-    Clusterer::new(windows, windows, psi, 0.3).unwrap().labels(&settings, count).unwrap()
+    settings.threshold_offset = 0.3;
+    Clusterer::new(windows, windows, psi, &settings).unwrap().labels(&settings, count).unwrap()
 }
 
 fn speakers(labels: &[usize]) -> usize {
@@ -71,6 +72,22 @@ fn a_given_or_bounded_number_of_speakers_holds() {
 }
 
 #[test]
+fn recentering_keeps_the_speakers_that_a_channel_would_hide() {
+    let Conversation { windows, psi, labels } = Conversation::new(3, 3, 18, 20, 6.0);
+    let shifted = windows.map(|value| value + 60.0);
+    let found = |recentering| {
+        let mut settings = Settings::default();
+        settings.fb = 3.0;
+        settings.threshold_offset = 0.3;
+        settings.merge = true;
+        settings.recentering = recentering;
+        Clusterer::new(&windows, &shifted, &psi, &settings).unwrap().labels(&settings, SpeakerCount::UNKNOWN).unwrap()
+    };
+    assert!(speakers(&found(0.0)) < 3);
+    assert_eq!(found(1.0), labels);
+}
+
+#[test]
 fn few_or_equal_windows_have_an_answer() {
     let three = SpeakerCount::between(Some(3), Some(3)).unwrap();
     for windows in 0..3 {
@@ -88,7 +105,7 @@ fn few_or_equal_windows_have_an_answer() {
 #[test]
 fn embeddings_that_are_not_finite_are_refused() {
     let Conversation { mut windows, psi, .. } = Conversation::new(1, 2, 2, 5, 6.0);
-    assert!(Clusterer::new(&windows, &windows, &psi[1..], 0.0).is_err());
+    assert!(Clusterer::new(&windows, &windows, &psi[1..], &Settings::default()).is_err());
     windows[(3, 3)] = f64::NAN;
-    assert!(Clusterer::new(&windows, &windows, &psi, 0.0).is_err());
+    assert!(Clusterer::new(&windows, &windows, &psi, &Settings::default()).is_err());
 }

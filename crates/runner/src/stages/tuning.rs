@@ -18,7 +18,7 @@ const MISCOUNT_WEIGHT: f64 = 0.1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Tuning {
     pub folds: Vec<TuningSet>,
-    /// They have one `threshold_offset`.
+    /// They have one `threshold_offset` and one `recentering`.
     pub candidates: Vec<Settings>,
     pub rules: Rules,
 }
@@ -75,7 +75,7 @@ impl Parts for Tuning {
 impl Tuning {
     /// Each candidate's errors in one conversation.
     fn try_all(&self, diarizer: &Diarizer<'_>, reference: &Reference, windows: &Windows) -> Result<Vec<Errors>> {
-        let clusterer = diarizer.clusterer(windows, self.candidates[0].threshold_offset)?;
+        let clusterer = diarizer.clusterer(windows, &self.candidates[0])?;
         let errors = |settings| {
             let labels = clusterer.labels(settings, SpeakerCount::UNKNOWN)?;
             reference.errors_of(&turns(&windows.times, &labels), &self.rules)
