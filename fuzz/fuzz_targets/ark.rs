@@ -1,7 +1,7 @@
-//! Kaldi archives and PLDA models, and npz files.
+//! Kaldi archives and models, and npz files.
 #![no_main]
 
-use ivlab_corpus::archive::{KaldiPlda, read_all};
+use ivlab_corpus::archive::{KaldiExtractor, KaldiPlda, KaldiUbm, read_all};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let path = ivlab_fuzz::file(if bytes.starts_with(b"PK") { "input.npz" } else { "input.ark" }, bytes);
@@ -9,6 +9,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert!(matrix.is_finite());
         assert!(matrix.rows() == 0 || matrix.cols() > 0);
     }
+    let _ = KaldiUbm::read(&path);
+    let _ = KaldiExtractor::read(&path);
     if let Ok(model) = KaldiPlda::read(&path) {
         assert_eq!(model.transform.rows(), model.psi.len());
         assert_eq!(model.transform.cols(), model.mean.len());

@@ -30,6 +30,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         read_beside(&trials, &first, &stated);
         read_beside(&trials, &second, &stated);
     }
+    let _ = lists::read_kaldi_options(&first);
+    let _ = lists::rttm::read_speech(&first);
+    let _ = lists::rttm::read_uem(&first);
     let _ = import::scan(&first);
     // Commands in wav.scp are only parsed here, never run.
     let folder = first.parent().expect("a file in a folder");

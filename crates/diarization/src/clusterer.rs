@@ -79,18 +79,17 @@ impl Clusterer {
             Vbx::new(&self.coordinates.select_rows(span.clone()), &self.psi, settings).fit(&start).labels()
         };
         let by_part: Vec<Vec<usize>> = self.parts.par_iter().map(of_part).collect();
-        let mut fewest = count.least();
-        // With one part there is nothing to link, so VBx's own answer stands unless it has too many speakers.
-        if let [only] = &by_part[..]
-            && !settings.merge
-        {
-            let labels = renumbered(only);
-            if speakers(&labels) <= count.most() {
-                return labels;
+        let linked = match &by_part[..] {
+            // With one part there is nothing to link, so VBx's own answer stands unless it has too many speakers.
+            [only] if !settings.merge => {
+                let labels = renumbered(only);
+                if speakers(&labels) <= count.most() {
+                    return labels;
+                }
+                self.linked(&by_part, settings, count.most(), count.most())
             }
-            fewest = count.most();
-        }
-        let linked = self.linked(&by_part, settings, fewest, count.most());
+            _ => self.linked(&by_part, settings, count.least(), count.most()),
+        };
         let refined = renumbered(&Vbx::new(&self.coordinates, &self.psi, settings).fit(&linked).labels());
         if speakers(&refined) >= count.least() { refined } else { linked }
     }

@@ -130,10 +130,13 @@ pub fn compare_all(
     }
 
     let lacking = |side: &TurnsByRecording| ids.iter().copied().filter(|id| !side.contains_key(*id)).collect();
-    let oddities: [(Vec<&String>, &str); 3] = [
+    let is_in_neither = |id: &&String| !recordings.contains_key(*id);
+    let only_scored = scored.iter().flat_map(|uem| uem.keys()).filter(is_in_neither).collect();
+    let oddities: [(Vec<&String>, &str); 4] = [
         (lacking(hypothesis), "are not in the hypothesis, so all their speech counts as missed"),
         (lacking(reference), "are not in the reference, so all their speech counts as a false alarm"),
         (unscored, "are not in the UEM, so they are not scored"),
+        (only_scored, "are only in the UEM, so they have no turns to score"),
     ];
     let mut warnings = Vec::new();
     for (ids, what) in oddities.into_iter().filter(|(ids, _)| !ids.is_empty()) {

@@ -78,6 +78,7 @@ impl Settings {
     }
 
     /// The same settings with only those that decide the windows. The others have their defaults.
+    #[doc(hidden)]
     pub fn of_windows(&self) -> Self {
         Self { window: self.window, shift: self.shift, longest_pause: self.longest_pause, ..Self::default() }
     }

@@ -42,7 +42,7 @@ impl Fit {
 
 impl<'a> Vbx<'a> {
     /// `windows` (T × d) are in coordinates where the within-speaker covariance is I, and the between-speaker one is
-    /// `diag(psi)`.
+    /// `diag(psi)`. The `settings` should have passed [`Settings::validate`].
     ///
     /// # Panics
     /// Unless `psi` has d values.
@@ -51,7 +51,7 @@ impl<'a> Vbx<'a> {
         Self { windows, psi, settings }
     }
 
-    /// Iterates from a first label for each window.
+    /// Iterates from a first label for each window. The labels count from 0.
     ///
     /// # Panics
     /// Unless there is one for each.

@@ -50,6 +50,7 @@ impl Selector {
 
 impl Settings {
     /// Whether [`Settings::shortlist_passes`] can matter.
+    #[doc(hidden)]
     pub fn has_shortlists(&self) -> bool {
         self.covariance == CovarianceKind::Full || self.has_diagonal_shortlists(self.components)
     }
@@ -61,6 +62,7 @@ impl Settings {
 
 impl CovarianceKind {
     /// The frames that are worth an [`Accumulator`] of their own: clearing and merging it takes little of their time.
+    #[doc(hidden)]
     pub fn frames_per_task(self, components: usize) -> usize {
         let per_component = if self == Self::Full { 32 } else { 16 };
         LEAST_FRAMES_PER_TASK.max(per_component * components)
@@ -69,6 +71,7 @@ impl CovarianceKind {
 
 impl Ubm {
     /// See [`CovarianceKind::frames_per_task`].
+    #[doc(hidden)]
     pub fn frames_per_task(&self) -> usize {
         let kind = if self.covariances.is_full() { CovarianceKind::Full } else { CovarianceKind::Diagonal };
         kind.frames_per_task(self.components())

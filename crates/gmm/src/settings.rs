@@ -89,6 +89,7 @@ impl Settings {
     }
 
     /// Whether pass number `pass`, counted from 0, finds new shortlists. The first pass with each kind of covariance does.
+    #[doc(hidden)]
     pub fn selects_in(&self, pass: usize) -> bool {
         let of_its_kind = if pass < self.iterations { pass } else { pass - self.iterations };
         of_its_kind % self.shortlist_passes == 0

@@ -201,6 +201,7 @@ impl<T: Real> Matrix<T> {
 
     /// Lays these rows side by side: one for each value of `pattern` that is not zero, and zeros for each other.
     /// The result has a row for each row of `pattern`.
+    #[doc(hidden)]
     pub fn spread_over(&self, pattern: &Self) -> Self {
         let mut spread = Self::zeros(pattern.rows, pattern.cols * self.cols);
         let places = spread.values.chunks_exact_mut(self.cols.max(1)).zip(&pattern.values);

@@ -56,15 +56,14 @@ impl Model {
         Ok((recording.name().to_owned(), self.0.encode(recording)?))
     }
 
-    /// The `spans` of a recording that should have one voice, or all of it.
-    fn encode_voice(&self, call: &Call, mut recording: Recording, spans: Option<&[[f64; 2]]>) -> Result<Encoded> {
+    /// The `spans` of a recording that should have one voice, or all of it. Also the warning if it has several.
+    fn encode_voice(&self, mut recording: Recording, spans: Option<&[[f64; 2]]>) -> Result<(Encoded, Option<String>)> {
         if let Some(spans) = spans {
             ensure!(!spans.is_empty(), "`spans` is empty\n  help: give the turns of one speaker");
             spans.iter().try_for_each(|&span| check_span(span))?;
             recording = recording.cut_to(&merged(spans.to_vec()))?;
         }
-        call.warn(self.0.warning_of_voices(&recording)?);
-        self.encoded(&recording)
+        Ok((self.encoded(&recording)?, self.0.warning_of_voices(&recording)?))
     }
 
     fn checked(&self, encoded: Vec<Encoded>, reliability: &mut Reliability<'_>) -> Result<Vec<Voiceprint>> {
@@ -148,12 +147,17 @@ impl Model {
         let questioned = sources(std::slice::from_ref(&questioned))?;
         call(py, "verification", |call| {
             let mut reliability = Reliability::new(&self.0);
-            let whole = |recording| self.encode_voice(call, recording, None);
-            let known = self.read(call, &known, "known recording", options, whole)?;
+            let whole = |recording| self.encode_voice(recording, None);
+            let (known, known_voices): (_, Vec<_>) =
+                self.read(call, &known, "known recording", options, whole)?.into_iter().unzip();
             let enrollment = self.checked(known, &mut reliability)?;
             reliability.check_count("the enrolment", &enrollment);
-            let in_spans = |recording| self.encode_voice(call, recording, spans.as_deref());
-            let questioned = self.read(call, &questioned, "questioned recording", options, in_spans)?;
+            let in_spans = |recording| self.encode_voice(recording, spans.as_deref());
+            let (questioned, voices): (_, Vec<_>) =
+                self.read(call, &questioned, "questioned recording", options, in_spans)?.into_iter().unzip();
+            for warning in known_voices.into_iter().chain(voices) {
+                reliability.add_voices(warning);
+            }
             let test = self.checked(questioned, &mut reliability)?;
             let test = &test[0];
             reliability.check_pair(&enrollment, test);

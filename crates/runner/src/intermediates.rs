@@ -55,14 +55,18 @@ pub(crate) fn drop_beyond(cache: &Cache, finished: &[Output], mut keep: u64) -> 
     let mut freed = 0;
     for output in finished {
         let folder = cache.folder(output);
-        let parts: Vec<_> = (0..output.parts).map(|part| folder.join(part_name(part))).collect();
-        let sizes: Option<u64> = parts.iter().map(|part| Some(part.metadata().ok()?.len())).sum();
-        let Some(bytes) = sizes else { continue };
+        let mut parts: Vec<_> = (0..output.parts).map(|part| folder.join(part_name(part))).collect();
+        parts.retain(|part| part.exists());
+        let bytes: u64 = parts.iter().filter_map(|part| Some(part.metadata().ok()?.len())).sum();
         if bytes <= keep {
             keep -= bytes;
             continue;
         }
-        Audit::summarize(&workspace, output)?;
+        if parts.len() == output.parts {
+            Audit::summarize(&workspace, output)?;
+        } else if !folder.join(SUMMARY_FILE).exists() {
+            continue;
+        }
         for part in parts {
             std::fs::remove_file(part)?;
         }

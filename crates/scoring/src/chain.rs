@@ -22,10 +22,12 @@ impl Chain {
     }
 
     /// The chain of transforms that learn nothing: given matrices and the length normalisations. Any other is an error.
+    #[doc(hidden)]
     pub fn given(transforms: &[Transform], dim: usize) -> Result<Self, Error> {
         let is_given = |transform: &Transform| {
             matches!(transform, Transform::Matrix(_) | Transform::LengthNorm | Transform::UnitNorm)
         };
+        // A transform that learns something refuses to be fitted on no vectors.
         let rows = usize::from(transforms.iter().all(is_given));
         Ok(Self::fit(transforms, Matrix::zeros(rows, dim), &vec![0; rows], None, 0)?.0)
     }

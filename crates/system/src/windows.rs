@@ -94,10 +94,14 @@ impl FrontEnd {
         regions: Option<&[[f64; 2]]>,
         settings: &Settings,
     ) -> Result<Windows> {
+        let lack = match regions {
+            Some([]) => "is given no regions of speech",
+            _ => "has no speech, or under a tenth of a second of it",
+        };
         let none = || Windows {
             times: Vec::new(),
             embeddings: Matrix::zeros(0, self.dim()),
-            warnings: vec![format!("{} has no speech, or under a tenth of a second of it", recording.name())],
+            warnings: vec![format!("{} {lack}", recording.name())],
         };
         let mut features = match self.analyze(recording) {
             Err(error) if error.downcast_ref().is_some_and(Unusable::lacks_speech) => return Ok(none()),
@@ -128,17 +132,17 @@ impl FrontEnd {
     }
 }
 
-/// The regions, with an end of [`LATEST_TIME`] or later at the end of a recording of so many seconds.
+/// The regions, with an end of [`LATEST_TIME`] at the end of a recording of so many seconds.
 fn within(regions: &[[f64; 2]], seconds: f64) -> Result<Vec<[f64; 2]>> {
     let mut checked = Vec::new();
     for &[start, end] in regions {
-        let end = if end >= LATEST_TIME { seconds.max(start) } else { end };
-        check_span([start, end])?;
+        let end = if end == LATEST_TIME { seconds.max(start) } else { end };
         ensure!(
             end <= seconds + OVERSHOOT,
             "a region of speech ends at {end} s, and the recording at {seconds:.2} s\n  \
              help: check that the regions are this recording's, and are in seconds"
         );
+        check_span([start, end])?;
         checked.push([start, end]);
     }
     Ok(checked)

@@ -129,6 +129,11 @@ impl Diarize {
             "{} is no name for an RTTM file\n  help: give `--out` a name such as turns.rttm",
             self.out.display()
         );
+        ensure!(
+            !self.out.exists() || rttm::read(&self.out).is_ok(),
+            "{} is not an RTTM file, so it is not replaced\n  help: give `--out` another name",
+            self.out.display()
+        );
         Ok(())
     }
 }
@@ -143,19 +148,23 @@ fn check_ids(recordings: &[WholeRecording]) -> Result<()> {
     Ok(())
 }
 
+/// A recording that `path` does not name has no speech, as a silent one has no line in an RTTM file.
 fn give_speech(path: &Path, recordings: &mut [WholeRecording]) -> Result<()> {
     let speech = rttm::read_speech(path)?;
-    let is_only_pair = recordings.len() == 1 && speech.len() == 1;
-    for recording in recordings {
-        let own = speech.get(&rttm::as_cell(&recording.id));
-        let Some(spans) = own.or(speech.values().next().filter(|_| is_only_pair)) else {
-            bail!(
-                "{} has no regions of `{}`\n  help: name it so in the RTTM's second column, or add a file {1}.lab",
-                path.display(),
-                recording.id
-            )
-        };
-        recording.spans = Some(spans.clone());
+    let own = |recording: &WholeRecording| speech.get(&rttm::as_cell(&recording.id));
+    if recordings.iter().any(|recording| own(recording).is_some()) {
+        for recording in recordings {
+            recording.spans = Some(own(recording).cloned().unwrap_or_default());
+        }
+        return Ok(());
     }
-    Ok(())
+    let what = format!("{} has no regions of `{}`", path.display(), recordings[0].id);
+    match (recordings, speech.first_key_value()) {
+        ([only], Some((other, spans))) if speech.len() == 1 => {
+            warn(&format!("{what}, but of `{other}`, which are used"));
+            only.spans = Some(spans.clone());
+            Ok(())
+        }
+        _ => bail!("{what}\n  help: name it so in the RTTM's second column, or give it a .lab file of that name"),
+    }
 }

@@ -66,6 +66,8 @@ struct Sample<'a> {
     options: ReadOptions,
     spans: Option<Spans>,
     voiceprint: Voiceprint,
+    /// The warning, if it seems to have several voices.
+    voices: Option<String>,
     /// What was odd about its file or its spans.
     warnings: Vec<String>,
 }
@@ -80,9 +82,9 @@ impl<'a> Sample<'a> {
             say(&format!("{}: {spans}", path.display()));
             warnings.extend_from_slice(&spans.warnings);
         }
-        warnings.extend(model.warning_of_voices(&recording)?);
+        let voices = model.warning_of_voices(&recording)?;
         warnings.iter().for_each(|warning| warn(warning));
-        let mut sample = Self { path, options, spans, voiceprint: model.encode(&recording)?, warnings };
+        let mut sample = Self { path, options, spans, voiceprint: model.encode(&recording)?, voices, warnings };
         for measure in model.unknown_measures(&sample.voiceprint) {
             sample.warn(format!(
                 "{} has no known {}, which the calibration follows; it counts as average",
@@ -125,6 +127,7 @@ impl Verify {
         enrollment.extend(known.iter().map(|sample| sample.voiceprint.clone()));
         let mut test = Sample::read(&model, test, self.options.reading(), self.spans.as_ref())?;
         reliability.check_recording(test.path.display(), &test.voiceprint)?;
+        reliability.add_voices(test.voices.clone());
         reliability.check_pair(&enrollment, &test.voiceprint);
         let is_enrolled = enrollment.iter().any(|voiceprint| voiceprint.is_same_recording(&test.voiceprint));
         if is_enrolled || known.iter().any(|sample| sample.overlaps(&test)) {
@@ -210,6 +213,7 @@ impl Verify {
                 continue;
             }
             reliability.check_recording(path.display(), &sample.voiceprint)?;
+            reliability.add_voices(sample.voices.clone());
             samples.push(sample);
         }
         let voiceprints: Vec<Voiceprint> = samples.iter().map(|sample| sample.voiceprint.clone()).collect();

@@ -88,6 +88,9 @@ fn recorded_audio_needs_no_speakers_and_may_use_the_vad() {
     lab.ok("diarize --model out/model.h5 --data corpus/test --out found.rttm");
     assert!(with_vad.false_alarm > 0.1);
     assert_close(der(&lab, "corpus/test/rttm", "found.rttm"), with_vad.der);
+
+    lab.edit("corpus/test/rttm", |text| lines(text.lines().skip(1)));
+    assert!(lab.eval("recipe.toml").diarization[0].figures.false_alarm > 0.0);
 }
 
 #[test]

@@ -164,6 +164,11 @@ fn audio_gets_the_speakers_and_the_regions_that_are_given() {
     lab.ok(&format!("{DIARIZE} --data calls"));
     assert_eq!(lab.read("found.rttm"), expected);
 
+    lab.write("other.lab", lab.read("call.lab"));
+    lab.ok(&format!("{DIARIZE} --speech other.lab call.wav")).says(&["but of `other`"]);
+    lab.write("unnamed.wav", lab.bytes("call.wav"));
+    lab.ok(&format!("{DIARIZE} --speech call.lab call.wav unnamed.wav")).says(&["unnamed is given no regions"]);
+
     lab.write("call.lab", "500 3000 speech\n");
     lab.fails(&format!("{DIARIZE} --speech call.lab call.wav")).says(&["in seconds"]);
     assert_eq!(lab.read("found.rttm"), expected);
@@ -194,6 +199,8 @@ fn no_input_is_replaced_and_an_unfit_model_is_refused() {
     lab.write("other.wav", lab.bytes("call.wav"));
     lab.fails("diarize --model out/model.h5 --out other.wav call.wav").says(&["no name for an RTTM file"]);
     assert_eq!(lab.bytes("other.wav"), lab.bytes("call.wav"));
+    lab.ok("enroll --model out/model.h5 --speakers team.h5 --speaker ada call.wav");
+    lab.fails("diarize --model out/model.h5 --out team.h5 call.wav").says(&["not an RTTM file"]);
     lab.fails(&format!("{DIARIZE} --fa 0 call.wav")).says(&["`fa`"]);
     lab.fails(&format!("{DIARIZE} --min-speakers 3 --max-speakers 2 call.wav")).says(&["number of speakers"]);
     lab.eval("tiny.toml --set systems.plda.backend.kind=cosine");

@@ -39,7 +39,10 @@ fn the_guide_to_diarization_finds_and_names_two_voices() {
     let guide = follow("docs/diarization.md");
     let figures = guide.lab.ok("der --json --reference reference.rttm --hypothesis call.rttm --collar 0.25").json();
     assert!(figures["confusion"].as_f64().unwrap() < 0.1 && figures["hypothesis_speakers"] == 2, "{figures}");
-    let warnings = &guide.printed_by("--spans").err;
+    let mixture =
+        guide.lab.ok("verify --json --model trained/model.h5 corpus/audio/test001/test001-s1-r0.wav call.wav");
+    assert!(mixture.json()["reliable"] == false && mixture.json()["warnings"].to_string().contains("2 voices"));
+    let warnings = &guide.printed_by("--spans").out;
     assert_eq!(warnings.matches("call.wav seems to have 2 voices").count(), 1, "{warnings}");
     assert!(guide.lab.read("named.rttm").contains(" anna ") && guide.lab.read("named.rttm").contains(" speaker2 "));
 }

@@ -61,6 +61,16 @@ fn what_cannot_be_honoured_is_named() {
     lab.fails(import).says(&["final.ubm", "24 values", "mfcc.conf"]);
     lab.write("exp/mfcc.conf", options.replace('\n', "\r\n"));
 
+    lab.write("exp/conf/mfcc.conf", &options);
+    lab.write("exp/cmvn_opts", "--norm-vars=true");
+    lab.remove("exp/mean.vec");
+    lab.ok(import).says(&["and not exp/conf/mfcc.conf", "cmvn_opts is not used", "no mean.vec"]);
+    let ubm = lab.bytes("exp/final.ubm");
+    lab.write("exp/final.ubm", lab.bytes("other.ubm"));
+    lab.ok(import).says(&["far from those of final.ubm"]);
+    lab.write("exp/final.ubm", ubm);
+    lab.fails("import --kaldi-model . --out other.h5").says(&["no final.ubm", "exp/extractor"]);
+
     lab.remove("exp/transform.mat");
     lab.fails(import).says(&["plda", "transform.mat"]);
     lab.remove("exp/plda");

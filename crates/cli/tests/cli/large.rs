@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use ivlab_artifact::Reader;
+use ivlab_corpus::audio::{self, Audio};
 
 use crate::lab::{Lab, assert_close, assert_same_scores, computed, wav};
 
@@ -66,6 +67,26 @@ fn dropped_results_are_made_again_only_when_a_stage_needs_them() {
 }
 
 #[test]
+fn features_that_were_made_again_count_and_not_their_old_summary() {
+    let summary =
+        |lab: &Lab| lab.files("cache/features").into_iter().find(|path| path.ends_with("summary.h5")).unwrap();
+    let sound = Lab::new();
+    let faulty = Lab::new();
+    audio::write_wav(faulty.path("silence.wav"), &Audio::new(vec![0.0; 16_000], 16_000)).unwrap();
+    faulty.edit("corpus/train/wav.scp", |text| {
+        let path = text.split_whitespace().nth(1).unwrap();
+        text.replace(path, &faulty.path("silence.wav").to_string_lossy())
+    });
+    for lab in [&sound, &faulty] {
+        lab.recipe("augment.speeds = [1.1]");
+        lab.eval("recipe.toml --keep 0");
+    }
+    // As if the recording had been sound when the features were first made.
+    std::fs::copy(summary(&sound), summary(&faulty)).unwrap();
+    assert!(!faulty.eval("recipe.toml --set ivector.dim=6").skipped.is_empty());
+}
+
+#[test]
 fn a_model_that_is_too_large_for_its_data_is_warned_of() {
     let lab = Lab::new();
     let is_warned = |options: &str| {
@@ -77,4 +98,6 @@ fn a_model_that_is_too_large_for_its_data_is_warned_of() {
     assert!(!is_warned("--set ubm.components=32"));
     assert!(is_warned("--set ubm.components=32 --set ubm.covariance=full"));
     assert!(is_warned("--set ubm.components=32 --set ivector.dim=50"));
+    assert!(is_warned("--set ubm.components=32 --set ubm.subsample=20"));
+    assert!(is_warned("--set ubm.components=32 --set ivector.longest=4"));
 }

@@ -18,6 +18,7 @@ done
 
 gmm-global-init-from-feats --num-gauss=32 --num-iters=5 --num-threads=1 ark:train.feats exp/final.dubm
 gmm-global-to-fgmm exp/final.dubm exp/final.ubm
+gmm-global-init-from-feats --num-gauss=32 --num-iters=5 --num-threads=1 ark:test.feats - | gmm-global-to-fgmm - other.ubm
 # The rule of fgmm-global-gselect-to-post, which conda-forge lacks. Its diagonal twin takes some unsorted shortlists for
 # ranges of components, and the pruning of gmm-global-get-post differs a little.
 prune() {

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use ivlab_diarization::{Turn, TurnsByRecording, check_span};
 
-use super::spans::{cells, read_turns, seconds};
+use super::spans::{cells, letters, read_turns, seconds};
 use super::text::{Blocks, composed};
+use super::values::decimal;
 use crate::{Error, Result, atomic};
 
 /// The records of NIST's format that are not turns.
@@ -26,8 +27,13 @@ const OTHER_RECORDS: [&str; 13] = [
     "SPKR-INFO",
     "SU",
 ];
-const MISSING: &str = "<NA>";
+const MISSING: [&str; 3] = ["<NA>", "NA", "-"];
+/// What starts a comment after a record. `#` needs its blank, because a speaker may be `Speaker #1`.
+const COMMENT_MARKS: [&str; 4] = [" ;;", "\t;;", " # ", "\t# "];
+/// The labels of regions without speech.
+const NOT_SPEECH: [&str; 8] = ["sil", "silence", "nonspeech", "nospeech", "ns", "pau", "noise", "music"];
 /// The files that [`read_speech`] reads in a folder.
+#[doc(hidden)]
 pub const SPEECH_EXTENSIONS: [&str; 3] = ["rttm", "lab", "txt"];
 
 /// Starts and ends in seconds, by the ids of their recordings.
@@ -37,7 +43,8 @@ pub type SpansByRecording = BTreeMap<String, Vec<[f64; 2]>>;
 pub fn read(path: &Path) -> Result<TurnsByRecording> {
     let mut all = TurnsByRecording::new();
     for file in files(path, &["rttm"])? {
-        let remedy = "write `SPEAKER RECORDING 1 START DURATION <NA> <NA> NAME <NA> <NA>`, in seconds";
+        let remedy =
+            "write `SPEAKER RECORDING 1 START DURATION <NA> <NA> NAME <NA> <NA>`, in seconds that are not negative";
         for_each_record(&file, "a line is not a turn", remedy, |cells| {
             if OTHER_RECORDS.iter().any(|kind| kind.eq_ignore_ascii_case(cells[0])) {
                 return Some(());
@@ -75,7 +82,8 @@ pub fn as_cell(name: &str) -> String {
     if name.is_empty() {
         "_".into()
     } else {
-        composed(name).replace(|letter: char| letter.is_whitespace() || letter.is_control() || letter == ';', "_")
+        composed(name)
+            .replace(|letter: char| letter.is_whitespace() || letter.is_control() || matches!(letter, ';' | '"'), "_")
     }
 }
 
@@ -95,7 +103,7 @@ pub fn read_uem(path: &Path) -> Result<SpansByRecording> {
 }
 
 /// Reads regions of speech, whoever speaks, from a file or from the `.rttm`, `.lab` and `.txt` files in a folder.
-/// Lines of `START END [LABEL]` belong to the recording that has their file's name.
+/// Lines of `START END [LABEL]` belong to the recording that has their file's name, unless the label is one such as `sil`.
 pub fn read_speech(path: &Path) -> Result<SpansByRecording> {
     let mut all = SpansByRecording::new();
     for file in files(path, &SPEECH_EXTENSIONS)? {
@@ -105,13 +113,15 @@ pub fn read_speech(path: &Path) -> Result<SpansByRecording> {
             all.entry(name.clone()).or_default();
         }
         for turn in turns {
-            all.entry(turn.recording.unwrap_or(name.clone())).or_default().push(turn.times);
+            let is_speech = turn.recording.is_some() || !NOT_SPEECH.contains(&letters(&turn.label).as_str());
+            all.entry(turn.recording.unwrap_or(name.clone())).or_default().extend(is_speech.then_some(turn.times));
         }
     }
     Ok(all)
 }
 
 /// The file that `path` names, or those of the folder that have one of the `extensions`.
+#[doc(hidden)]
 pub fn files(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
@@ -119,6 +129,7 @@ pub fn files(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     let entries = std::fs::read_dir(path).map_err(|error| Error::unreadable(path, error))?;
     let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     files.retain(|file| extensions.iter().any(|extension| crate::archive::has_extension(file, extension)));
+    files.retain(|file| !file.file_name().unwrap_or_default().to_string_lossy().starts_with('.'));
     files.sort();
     if files.is_empty() {
         return Err(Error::new(format!("a folder has no .{} file", extensions.join(" or .")))
@@ -135,7 +146,8 @@ fn for_each_record(path: &Path, fault: &str, remedy: &str, mut read: impl FnMut(
     let mut has_records = false;
     for block in Blocks::open(path)? {
         for (line, text) in block?.lines().filter(|(_, text)| !text.trim_start().starts_with(";;")) {
-            let cells = cells(text);
+            let comment = COMMENT_MARKS.iter().filter_map(|mark| text.find(mark)).min();
+            let cells = cells(&text[..comment.unwrap_or(text.len())]);
             if cells.is_empty() {
                 continue;
             }
@@ -146,7 +158,7 @@ fn for_each_record(path: &Path, fault: &str, remedy: &str, mut read: impl FnMut(
             let error = Error::new(fault).at(path, line, text).help(remedy);
             let has_times =
                 cells.windows(2).any(|pair| pair.iter().all(|cell| seconds(cell.trim_start_matches('-')).is_some()));
-            if has_records || has_times || cells.contains(&MISSING) {
+            if has_records || has_times || cells.contains(&MISSING[0]) {
                 return Err(error);
             }
             first_heading.get_or_insert(error);
@@ -159,19 +171,29 @@ fn for_each_record(path: &Path, fault: &str, remedy: &str, mut read: impl FnMut(
 }
 
 /// The recording and the turn of a `SPEAKER` record.
-pub(super) fn parse_turn(cells: &[&str]) -> Option<(String, Turn)> {
+fn parse_turn(cells: &[&str]) -> Option<(String, Turn)> {
     let [kind, recording, _, start, duration, rest @ ..] = cells else { return None };
-    let speaker = match rest {
-        // A spreadsheet leaves `<NA>` empty.
-        [speaker] => (*speaker).to_owned(),
-        [_, _, words @ .., _, _] if words.len() > 1 => words.join(" "),
-        [_, _, speaker, ..] => (*speaker).to_owned(),
-        _ => return None,
-    };
+    let speaker = speaker_in(rest)?;
     let start = seconds(start)?;
     // The sum is rounded to microseconds, so that it prints as the user would write it.
     let end = ((start + seconds(duration)?) * 1e6).round() / 1e6;
     let is_sound = kind.eq_ignore_ascii_case("SPEAKER") && check_span([start.min(end), end]).is_ok();
-    (is_sound && (speaker != MISSING || rest.len() > 1))
-        .then(|| (composed(recording).into(), Turn::new(start.min(end), end, composed(&speaker))))
+    is_sound.then(|| (composed(recording).into(), Turn::new(start.min(end), end, composed(&speaker))))
+}
+
+/// The name among the cells that follow the duration. It may have several words.
+fn speaker_in(cells: &[&str]) -> Option<String> {
+    let is_missing = |cell: &str| MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(cell));
+    let is_confidence = |cell: &str| decimal(cell).is_some_and(|value| (0.0..=1.0).contains(&value));
+    let (name, rest) = match cells {
+        [first, _, name, confidence, _] if is_missing(first) && is_confidence(confidence) => (name, &[][..]),
+        [first, _, name, rest @ ..] if is_missing(first) => (name, rest),
+        // A spreadsheet leaves `<NA>` empty. If there is one all the same, the columns have shifted.
+        [name, rest @ ..] if !cells.contains(&MISSING[0]) => (name, rest),
+        _ => return None,
+    };
+    // A whole number may be a word, as in `Speaker 1`.
+    let is_word = |cell: &&&str| !is_missing(cell) && !(is_confidence(cell) && cell.contains(['.', ',']));
+    let words: Vec<&str> = [name].into_iter().chain(rest.iter().take_while(is_word)).copied().collect();
+    Some(words.join(" "))
 }

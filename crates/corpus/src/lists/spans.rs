@@ -34,7 +34,7 @@ pub struct Spans {
 pub(super) struct Turn {
     /// Only RTTM names it.
     pub(super) recording: Option<String>,
-    label: String,
+    pub(super) label: String,
     pub(super) times: [f64; 2],
 }
 
@@ -91,6 +91,7 @@ impl Spans {
         };
         let label = match (label.map(|label| composed(label.trim())), labels.first()) {
             (Some(label), _) if labels.contains(&*label) => label.into_owned(),
+            (Some(label), _) if labels.contains(&*rttm::as_cell(&label)) => rttm::as_cell(&label),
             (Some(label), _) => return Err(refuse(format!("no span has the label `{label}`"))),
             (None, Some(&only)) if labels.len() == 1 => only.to_owned(),
             (None, _) => return Err(refuse("the spans have several labels, and none was chosen".into())),
@@ -118,7 +119,7 @@ impl fmt::Display for Spans {
     }
 }
 
-fn letters(label: &str) -> String {
+pub(super) fn letters(label: &str) -> String {
     label.nfkc().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
@@ -135,40 +136,51 @@ pub(super) fn read_turns(path: &Path) -> Result<Vec<Turn>> {
     let blocks: Vec<Block> = Blocks::open(path)?.collect::<Result<_>>()?;
     let lines = || blocks.iter().flat_map(Block::lines);
     let is_turn = |text: &str| cells(text).first().is_some_and(|kind| kind.eq_ignore_ascii_case("SPEAKER"));
-    let is_rttm = lines().any(|(_, text)| is_turn(text) && cells(text).len() >= 8);
+    if lines().any(|(_, text)| is_turn(text) && cells(text).len() >= 8) {
+        return rttm_turns(path);
+    }
+    let remedy = "write `SPEAKER FILE 1 START DURATION <NA> <NA> LABEL`, or `START END LABEL`, in seconds";
     let mut turns = Vec::new();
+    let mut first_heading = None;
     for (line, text) in lines() {
         let cells = cells(text);
-        // RTTM has other kinds of record. Audacity gives a label's frequencies on a line that starts with `\`.
-        let is_heading = turns.is_empty() && cells.iter().take(2).all(|cell| seconds(cell).is_none());
-        let is_other = if is_rttm { !is_turn(text) } else { is_heading || cells.first() == Some(&"\\") };
-        if is_other {
+        let error = || Error::new("a line is not a span").at(path, line, text).help(remedy);
+        // Audacity gives a label's frequencies on a line that starts with `\`.
+        if cells.first().is_none_or(|&first| first == "\\") {
             continue;
         }
-        let remedy = "write `SPEAKER FILE 1 START DURATION <NA> <NA> LABEL`, or `START END LABEL`, in seconds";
-        let turn = if is_rttm { rttm_turn(&cells) } else { audacity_turn(&cells) };
-        match turn.filter(|turn| turn.times[1] >= turn.times[0]) {
-            // A label may mark a point.
-            Some(turn) if turn.times[1] == turn.times[0] => {}
-            Some(turn) => turns.push(turn),
-            None => return Err(Error::new("a line is not a span").at(path, line, text).help(remedy)),
+        if turns.is_empty() && cells.iter().take(2).all(|cell| seconds(cell).is_none()) {
+            first_heading.get_or_insert_with(error);
+            continue;
         }
+        turns.push(audacity_turn(&cells).filter(|turn| turn.times[1] >= turn.times[0]).ok_or_else(error)?);
     }
+    if let Some(error) = first_heading.filter(|_| turns.is_empty()) {
+        return Err(error);
+    }
+    // A label may mark a point.
+    turns.retain(|turn| turn.times[1] > turn.times[0]);
     Ok(turns)
 }
 
-/// Commas separate only in a line whose first word has two or more, because they may be decimal marks.
+/// Commas separate only in a line of one word, or whose first word has two or more, because they may be decimal marks.
 pub(super) fn cells(line: &str) -> Vec<&str> {
     let line = line.trim_matches(is_blank);
     let first_word = line.split(is_blank).next().unwrap_or_default();
-    let has_commas = !line.contains(';') && (first_word.matches(',').count() >= 2 || first_word.ends_with(','));
+    let is_list = first_word == line || first_word.matches(',').count() >= 2 || first_word.ends_with(',');
+    let has_commas = is_list && !line.contains(';');
     let separates = |character: char| is_blank(character) || character == if has_commas { ',' } else { ';' };
     line.split(separates).map(|cell| cell.trim_matches('"')).filter(|cell| !cell.is_empty()).collect()
 }
 
-fn rttm_turn(cells: &[&str]) -> Option<Turn> {
-    let (recording, turn) = rttm::parse_turn(cells)?;
-    Some(Turn { recording: Some(recording), times: turn.span(), label: turn.speaker })
+fn rttm_turns(path: &Path) -> Result<Vec<Turn>> {
+    let mut turns = Vec::new();
+    for (recording, own) in rttm::read(path)? {
+        for turn in own {
+            turns.push(Turn { recording: Some(recording.clone()), times: turn.span(), label: turn.speaker });
+        }
+    }
+    Ok(turns)
 }
 
 fn audacity_turn(cells: &[&str]) -> Option<Turn> {
@@ -178,7 +190,8 @@ fn audacity_turn(cells: &[&str]) -> Option<Turn> {
 
 /// The turns of the recording in the file `audio`.
 fn of_recording(mut turns: Vec<Turn>, path: &Path, audio: &Path, warnings: &mut Vec<String>) -> Result<Vec<Turn>> {
-    let names = [audio.file_stem(), audio.file_name()].map(|name| name.unwrap_or_default().to_string_lossy());
+    let names = [audio.file_stem(), audio.file_name(), Some(audio.as_os_str())]
+        .map(|name| name.unwrap_or_default().to_string_lossy());
     let is_own =
         |turn: &Turn| turn.recording.as_ref().is_none_or(|id| names.iter().any(|name| rttm::as_cell(name) == *id));
     if turns.iter().any(is_own) {

@@ -19,6 +19,10 @@ fn every_usual_form_gives_the_turns_of_the_clean_file() {
         CLEAN.replace(' ', ","),
         CLEAN.replace(' ', ";").replace('.', ","),
         CLEAN.replace(" <NA>\n", "\n").replace("SPEAKER", "speaker"),
+        CLEAN.replacen("<NA>\n", "<NA> ;; checked\n", 1),
+        CLEAN.replacen(" <NA> <NA>\n", " # checked\n", 1),
+        CLEAN.replacen("A <NA>", "A 1", 1).replace("B <NA> <NA>", "B 0.85"),
+        CLEAN.replace(' ', "\t").replace("<NA>", ""),
         CLEAN.lines().rev().map(|line| format!("  {line}\n\n")).collect(),
         format!("\u{feff};; a comment\n# another\n{CLEAN};; the end"),
         format!("Turns of the meeting\ntype file channel start duration\n{CLEAN}"),
@@ -33,6 +37,29 @@ fn every_usual_form_gives_the_turns_of_the_clean_file() {
 }
 
 #[test]
+fn a_name_may_have_several_words() {
+    let scratch = Scratch::new();
+    for name in ["Speaker 2", "Speaker #1", "Anna Maria Smith"] {
+        for (before, after) in [("<NA> <NA>", "<NA> <NA>"), ("<NA> <NA>", "<NA>"), ("<NA> <NA>", ""), ("\t\t", "\t\t")]
+        {
+            let line = format!("SPEAKER call 1 0 5 {before} {name} {after}\n");
+            assert_eq!(rttm::read(&scratch.write("given.rttm", &line)).unwrap()["call"][0].speaker, name, "{line}");
+        }
+    }
+}
+
+#[test]
+fn regions_of_speech_are_read_or_refused() {
+    let scratch = Scratch::new();
+    for form in ["start,end\n0.5,10.2\n", "0 0.5 sil\n0.5 10.2 speech\n10.2 12 Non-speech\n"] {
+        assert_eq!(rttm::read_speech(&scratch.write("call.lab", form)).unwrap()["call"], [[0.5, 10.2]], "{form}");
+    }
+    assert_refused(rttm::read_speech(&scratch.write("segments", "first call 0 10\n")), &["segments:1"]);
+    let mistyped = CLEAN.replace("SPEAKER talk", "SPEAKR talk");
+    assert_refused(rttm::read_speech(&scratch.write("bad.rttm", mistyped)), &["bad.rttm:3"]);
+}
+
+#[test]
 fn a_line_that_is_no_turn_is_shown() {
     let scratch = Scratch::new();
     let faults = [("2.750", "soon"), ("2.750", "NaN"), ("2.750 1.000", "2.750 -1.000"), ("2.750", "1e300")];
@@ -40,6 +67,7 @@ fn a_line_that_is_no_turn_is_shown() {
         assert_refused(rttm::read(&scratch.write("bad.rttm", CLEAN.replace(good, bad))), &["bad.rttm:2", bad]);
     }
     assert_refused(rttm::read(&scratch.write("bad.rttm", CLEAN.replacen("SPEAKER", "SPAEKER", 1))), &["bad.rttm:1"]);
+    assert_refused(rttm::read(&scratch.write("bad.rttm", CLEAN.replace("talk", "talk 1"))), &["bad.rttm:3"]);
     assert_refused(rttm::read(&scratch.write("labels.txt", "0.5\t2.75\tA\n")), &["labels.txt:1"]);
 }
 
@@ -47,6 +75,7 @@ fn a_line_that_is_no_turn_is_shown() {
 fn a_folder_is_read_whole_and_labels_belong_to_their_files_name() {
     let scratch = Scratch::new();
     scratch.write("speech/one.rttm", CLEAN);
+    scratch.write("speech/._one.rttm", "Mac OS X");
     scratch.write("speech/my call.lab", "0.0 1.5 sp\n2.0 3.0 sp\n");
     assert_eq!(rttm::read(&scratch.path("speech")).unwrap().len(), 2);
     let speech = rttm::read_speech(&scratch.path("speech")).unwrap();

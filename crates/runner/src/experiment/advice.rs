@@ -52,8 +52,10 @@ pub(super) fn for_variant(plan: &VariantPlan, recipe: &Recipe) -> Vec<Problem> {
     problems
 }
 
-/// `frames` is the speech of the training folder, with its copies.
-pub(super) fn on_model_sizes(plan: &VariantPlan, recipe: &Recipe, frames: u64) -> Vec<Problem> {
+/// `lengths` are the frames of speech in each training recording, and in each of their copies.
+pub(super) fn on_model_sizes(plan: &VariantPlan, recipe: &Recipe, mut lengths: Vec<usize>) -> Vec<Problem> {
+    lengths.sort_unstable();
+    let frames: usize = lengths.iter().sum();
     let mut problems = Vec::new();
     for member in plan.systems.iter().flat_map(|system| &system.members) {
         let system = &recipe.systems[&member.name];
@@ -64,17 +66,19 @@ pub(super) fn on_model_sizes(plan: &VariantPlan, recipe: &Recipe, frames: u64) -
         let FrontEnd { ubm, ivector, .. } = recipe.front_end(system.front_end.as_deref());
         let dim = embedder.frame_dim;
         let covariance = if ubm.covariance == CovarianceKind::Full { packed::len(dim) } else { dim };
-        let mut wanted = dim + covariance;
+        // The frames that each model trains on, and those that it wants for a Gaussian.
+        let mut models = vec![(frames / ubm.subsample, dim + covariance)];
         if embedder.models.keys().any(|&model| model != TrainedModel::Ubm) {
-            wanted = wanted.max(FRAMES_PER_DIMENSION * ivector.dim);
+            let longest = lengths.iter().rev().take(ivector.longest.unwrap_or(usize::MAX));
+            models.push((longest.sum(), FRAMES_PER_DIMENSION * ivector.dim));
         }
-        let per_component = frames / ubm.components as u64;
-        if per_component < wanted as u64 {
+        if let Some((used, wanted)) = models.into_iter().find(|&(used, wanted)| used / ubm.components < wanted) {
+            let per_component = used / ubm.components;
             problems.push(warning(format!(
                 "the model is too large for its data: each of {} Gaussians has {per_component} frames of training \
                  speech, and needs about {wanted}\n  \
                  help: a smaller one is probably more accurate; lower `ubm.components` or `ivector.dim`, \
-                 use diagonal covariances, or add speech",
+                 use diagonal covariances, or train on more speech",
                 ubm.components
             )));
         }

@@ -79,8 +79,8 @@ impl Inspection {
         if let Some(train) =
             datasets.iter().find(|dataset| dataset.role() == Role::Train && dataset.reading.input != Input::Embeddings)
         {
-            let frames = train.audits.iter().map(|audit| u64::from(audit.voiced_frames)).sum();
-            extend_distinct(&mut findings.problems, advice::on_model_sizes(plan, recipe, frames));
+            let lengths = train.audits.iter().map(|audit| audit.voiced_frames as usize).collect();
+            extend_distinct(&mut findings.problems, advice::on_model_sizes(plan, recipe, lengths));
         }
         findings.check_folders_differ(&datasets);
         check_trials(&mut findings, workspace, &plan.data, &datasets)?;

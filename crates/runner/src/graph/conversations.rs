@@ -60,11 +60,14 @@ pub(super) fn recorded(dataset: &Dataset, warnings: &mut Vec<String>) -> Result<
 }
 
 /// Conversations to tune on. In half of them a speaker's turns come from any session, because a voice varies more in a
-/// real conversation than in one session of reading.
+/// real conversation than in one session of reading. They have up to twice the speakers of the test's, because
+/// settings that suit only a few speakers find too few in a meeting.
 pub(super) fn joined_for_tuning(dataset: &Dataset, places: &[u32], count: usize, recipe: &Recipe) -> Vec<Conversation> {
+    let most_speakers = 2 * recipe.conversations.most_speakers;
     let mut conversations = Vec::new();
     for (same_session, seed) in [(true, recipe.seed), (false, !recipe.seed)] {
-        let half = Conversations { count: count.div_ceil(2), same_session, ..recipe.conversations.clone() };
+        let half =
+            Conversations { count: count.div_ceil(2), same_session, most_speakers, ..recipe.conversations.clone() };
         conversations.extend(joined(dataset, places, &half, seed));
     }
     conversations

@@ -15,9 +15,6 @@ use crate::cache::Output;
 use crate::recipe::Invalid;
 use crate::stages::{Conversation, Diarize, DiarizingMember, Makeup, SlidingWindows, Tuning, TuningSet, VbxSettings};
 
-/// What a joined conversation lasts for each of its speakers, at most, in seconds.
-const SECONDS_PER_SPEAKER: f64 = 96.0;
-
 impl Builder<'_> {
     /// Diarizes the test folder with the system `name`, if the recipe asks for that and the system can.
     pub(super) fn diarize(&mut self, name: &str, training: &TrainingSet) -> Result<Option<DiarizationPlan>, Invalid> {
@@ -111,8 +108,11 @@ impl Builder<'_> {
         self.reading(&front_end.untrained, dataset);
         let plan = front_end.plan();
         let recipe = self.recipe;
-        let is_joined = conversations.iter().any(|one| matches!(one.makeup, Makeup::Joined(_)));
-        let joined_seconds = is_joined.then_some(SECONDS_PER_SPEAKER * recipe.conversations.most_speakers as f64);
+        let most_seconds = |conversation: &Conversation| match &conversation.makeup {
+            Makeup::Joined(pieces) => Some(pieces.iter().map(|piece| piece.most_seconds).sum()),
+            Makeup::Recorded { .. } => None,
+        };
+        let joined_seconds = conversations.iter().filter_map(most_seconds).reduce(f64::max);
         let cost = front_end.sizes(dataset).windows(front_end.embedder_bytes(dataset), joined_seconds);
         let task = SlidingWindows {
             recordings: dataset.payload.clone(),

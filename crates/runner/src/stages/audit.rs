@@ -83,14 +83,17 @@ impl Audit {
     ///
     /// A part with an unreadable recording is then dropped from the cache, as the cause may be gone next time.
     pub(crate) fn take_all(workspace: &Workspace, output: &Output) -> Result<Vec<Self>> {
-        if workspace.cache.folder(output).join(SUMMARY_FILE).exists() {
+        let folder = workspace.cache.folder(output);
+        // Parts that were made again may have faults that the summary has not.
+        let has_parts = (0..output.parts).all(|part| folder.join(part_name(part)).exists());
+        if !has_parts && folder.join(SUMMARY_FILE).exists() {
             return Self::load_all(&*workspace.open_file(output, SUMMARY_FILE)?);
         }
         let mut audits = Vec::new();
         for part in 0..output.parts {
             let of_part = Self::load_all(&*workspace.open(output, part)?)?;
             if of_part.iter().any(|audit| matches!(audit.fault, Some(Fault::Unreadable(_)))) {
-                let _ = std::fs::remove_file(workspace.cache.folder(output).join(part_name(part)));
+                let _ = std::fs::remove_file(folder.join(part_name(part)));
             }
             audits.extend(of_part);
         }

@@ -115,7 +115,8 @@ impl SlidingWindows {
                 (Recording::read_whole(&reference.id, &utterances.iter().collect::<Vec<_>>(), options)?, spans.clone())
             }
         };
-        if self.reference_speech && self.front_end.input == Input::Audio {
+        // Without turns the VAD decides, or a recording that the reference forgot would count as perfect.
+        if self.reference_speech && !reference.turns.is_empty() && self.front_end.input == Input::Audio {
             // A reference may go on after its recording, and that speech is then missed.
             let seconds = recording.audio().map_or(0.0, Audio::seconds);
             spans = Some(reference.turns.iter().map(|turn| turn.span().map(|time| time.min(seconds))).collect());

@@ -108,6 +108,7 @@ impl Model {
     }
 
     /// Those settings, or else VBx's, with the given ones in their place. Also a warning if none fit the model.
+    #[doc(hidden)]
     pub fn diarization_with(
         &self,
         fa: Option<f64>,

@@ -11,6 +11,8 @@ use ivlab_features::{Normalization, Settings, Window};
 type Apply = fn(&mut Settings, &KaldiOption) -> Result<bool>;
 
 const FILES: [(&str, Apply); 3] = [("mfcc.conf", apply_mfcc), ("vad.conf", apply_vad), ("delta_opts", apply_deltas)];
+/// Other scripts of Kaldi change the features by these.
+const UNUSED_FILES: [&str; 3] = ["cmvn_opts", "splice_opts", "final.mat"];
 
 /// Where a folder has one of the option files: in itself, or in its `conf`.
 fn find(folder: &Path, name: &str) -> Option<PathBuf> {
@@ -33,16 +35,27 @@ pub(super) fn read_features(folder: &Path, warnings: &mut Vec<String>) -> Result
             ));
             continue;
         };
+        let other = folder.join("conf").join(name);
+        if other != path && other.exists() {
+            warnings.push(format!("{} is used, and not {}\n  help: remove one", path.display(), other.display()));
+        }
         for option in read_kaldi_options(&path)? {
             let KaldiOption { name, value, line, .. } = &option;
             let place = format!("{}:{line}", path.display());
             if !apply(&mut features, &option).with_context(|| format!("{place}: `--{name}={value}`"))? {
                 bail!(
                     "{place}: ivlab cannot compute features with `--{name}={value}`\n  \
-                     help: check its spelling; or extract the i-vectors with Kaldi, and use `ivlab import --kaldi-plda`"
+                     help: if that is spelt right, extract the i-vectors with Kaldi, and use `ivlab import --kaldi-plda`"
                 );
             }
         }
+    }
+    for path in UNUSED_FILES.map(|name| folder.join(name)).into_iter().filter(|path| path.exists()) {
+        warnings.push(format!(
+            "as in sid/extract_ivectors.sh, {} is not used\n  \
+             help: if the system needs it, extract the i-vectors with Kaldi, and use `ivlab import --kaldi-plda`",
+            path.display()
+        ));
     }
     features.validate().with_context(|| format!("the options in {} do not fit together", folder.display()))?;
     Ok(features)

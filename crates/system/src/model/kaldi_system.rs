@@ -16,6 +16,8 @@ use crate::system::System;
 
 /// The `--min-post` and `--num-gselect` of `sid/extract_ivectors.sh`.
 const PRUNING: Pruning = Pruning::new(0.025, 20);
+/// An extractor starts at its UBM's means and stays near them. Those of another UBM are about a variance away.
+const FARTHEST_MEANS: f64 = 0.25;
 const MODEL_FILES: [&str; 6] = ["final.ubm", "final.dubm", "final.ie", "mean.vec", "transform.mat", "plda"];
 
 impl Model {
@@ -30,19 +32,18 @@ impl Model {
     /// The folder has `final.ubm` and `final.ie`. It may have `mfcc.conf`, `vad.conf`, `delta_opts`, `mean.vec`,
     /// `transform.mat` and `plda`. `rescale` is the `--normalize-length` of Kaldi's PLDA.
     pub fn from_kaldi_system(folder: &Path, rescale: bool) -> Result<(Self, Vec<String>)> {
-        for name in ["final.ubm", "final.ie"] {
-            ensure!(
-                folder.join(name).is_file(),
-                "{} has no {name}\n  help: name the folder that sid/train_ivector_extractor.sh wrote; \
-                 the online extractors of speech recognition cannot be imported",
-                folder.display()
-            );
-        }
+        check_folder(folder)?;
         let mut warnings = Vec::new();
         let front_end = read_front_end(folder, &mut warnings)?;
         let chain = read_transforms(folder, front_end.dim())?;
         let path = folder.join("plda");
         let (name, system) = if path.exists() {
+            for name in ["mean.vec", "transform.mat"].into_iter().filter(|name| !folder.join(name).exists()) {
+                warnings.push(format!(
+                    "{} has a plda but no {name}, so that step is left out\n  help: if the system had one, copy it there",
+                    folder.display()
+                ));
+            }
             ("plda", read_plda(&path, chain, rescale)?)
         } else {
             warnings.push(format!(
@@ -55,6 +56,34 @@ impl Model {
         let fingerprint = fingerprint(&Self::kaldi_system_files(folder), rescale)?;
         Ok((Self::new(name, fingerprint, vec![front_end], vec![Member::new(name, 0, system)], None)?, warnings))
     }
+}
+
+fn check_folder(folder: &Path) -> Result<()> {
+    ensure!(
+        folder.is_dir(),
+        "{} is not a folder\n  help: name the folder that has final.ubm and final.ie",
+        folder.display()
+    );
+    for path in MODEL_FILES.map(|name| folder.join(name)) {
+        if let Ok(target) = path.read_link() {
+            ensure!(
+                path.exists(),
+                "{} is a link to {}, which is missing\n  help: copy the file itself, as `cp -L` does",
+                path.display(),
+                target.display()
+            );
+        }
+    }
+    for name in ["final.ubm", "final.ie"] {
+        ensure!(
+            folder.join(name).is_file(),
+            "{} has no {name}\n  help: name the folder that sid/train_ivector_extractor.sh wrote, such as exp/extractor; \
+             copy conf/mfcc.conf and conf/vad.conf there, and the mean.vec, transform.mat and plda of exp/ivectors_train\n  \
+             note: the online extractors of speech recognition cannot be imported",
+            folder.display()
+        );
+    }
+    Ok(())
 }
 
 fn read_front_end(folder: &Path, warnings: &mut Vec<String>) -> Result<FrontEnd> {
@@ -71,7 +100,7 @@ fn read_front_end(folder: &Path, warnings: &mut Vec<String>) -> Result<FrontEnd>
         settings.frame_dim()
     );
     let diagonal = folder.join("final.dubm");
-    if diagonal.exists() && !is_diagonal_of(&read_ubm(&diagonal)?, &ubm) {
+    if diagonal.exists() && !read_ubm(&diagonal).is_ok_and(|diagonal| is_diagonal_of(&diagonal, &ubm)) {
         warnings.push(format!(
             "{} is not the diagonal of final.ubm; as in sid/extract_ivectors.sh, it is not used",
             diagonal.display()
@@ -86,9 +115,39 @@ fn read_front_end(folder: &Path, warnings: &mut Vec<String>) -> Result<FrontEnd>
          help: extract the i-vectors with Kaldi, and use `ivlab import --kaldi-plda`",
         path.display()
     );
-    let embedder =
-        || IvectorEmbedder::new(ubm, PRUNING, ivlab_ivector::Model::new(&loadings, residual)?)?.with_means(means);
-    FrontEnd::new(settings, Box::new(embedder().with_context(|| path.display().to_string())?))
+    ensure!(
+        (means.rows(), means.cols()) == (ubm.components(), ubm.dim()),
+        "{} has {} Gaussians of {} values, and final.ubm has {} of {}\n  help: take both from one system",
+        path.display(),
+        means.rows(),
+        means.cols(),
+        ubm.components(),
+        ubm.dim()
+    );
+    if squared_distance(&means, &ubm) > FARTHEST_MEANS {
+        warnings.push(format!(
+            "the means of {} are far from those of final.ubm, so the scores may be worthless\n  \
+             help: take both from one system",
+            path.display()
+        ));
+    }
+    let embedder = ivlab_ivector::Model::new(&loadings, residual)
+        .map_err(anyhow::Error::from)
+        .and_then(|total_variability| IvectorEmbedder::new(ubm, PRUNING, total_variability)?.with_means(means));
+    FrontEnd::new(settings, Box::new(embedder.with_context(|| path.display().to_string())?))
+}
+
+/// From the UBM's means, in its variances: the mean over the dimensions and the weighted components.
+fn squared_distance(means: &Matrix<f64>, ubm: &Ubm) -> f64 {
+    let differences = means.minus(ubm.means());
+    let variances = ubm.covariances().variances();
+    let mut total = 0.0;
+    for (component, weight) in ubm.weights().iter().enumerate() {
+        for (difference, variance) in differences.row(component).iter().zip(variances.row(component)) {
+            total += weight * difference * difference / variance;
+        }
+    }
+    total / ubm.dim() as f64
 }
 
 fn read_ubm(path: &Path) -> Result<Ubm> {

@@ -17,6 +17,7 @@ const LEAST_PSI: f64 = 1e-6;
 
 impl Model {
     /// The paths of `plda` and `transform.h5` in `folder`.
+    #[doc(hidden)]
     pub fn vbx_files(folder: &Path) -> [PathBuf; 2] {
         ["plda", "transform.h5"].map(|name| folder.join(name))
     }

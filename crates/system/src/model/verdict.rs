@@ -26,6 +26,11 @@ impl<'a> Reliability<'a> {
         Ok(())
     }
 
+    /// Adds what [`Model::warning_of_voices`] has said of a recording.
+    pub fn add_voices(&mut self, warning: Option<String>) {
+        self.warnings.extend(warning);
+    }
+
     /// Checks the number of a speaker's recordings.
     pub fn check_count(&mut self, name: impl Display, enrollment: &[Voiceprint]) {
         if let Some(warning) = self.model.enrollment_warning(enrollment) {
