@@ -56,14 +56,12 @@ impl Model {
         Ok((recording.name().to_owned(), self.0.encode(recording)?))
     }
 
-    /// The `spans` of a recording that should have one voice, or all of it. Also the warning if it has several.
-    fn encode_voice(&self, mut recording: Recording, spans: Option<&[[f64; 2]]>) -> Result<(Encoded, Option<String>)> {
-        if let Some(spans) = spans {
-            ensure!(!spans.is_empty(), "`spans` is empty\n  help: give the turns of one speaker");
-            spans.iter().try_for_each(|&span| check_span(span))?;
-            recording = recording.cut_to(&merged(spans.to_vec()))?;
-        }
-        Ok((self.encoded(&recording)?, self.0.warning_of_voices(&recording)?))
+    /// The `spans` of a recording that should have one voice. Or all of it, with the warning if it has several.
+    fn encode_voice(&self, recording: Recording, spans: Option<&[[f64; 2]]>) -> Result<(Encoded, Option<String>)> {
+        let Some(spans) = spans else { return Ok((self.encoded(&recording)?, self.0.warning_of_voices(&recording)?)) };
+        ensure!(!spans.is_empty(), "`spans` is empty\n  help: give the turns of one speaker");
+        spans.iter().try_for_each(|&span| check_span(span))?;
+        Ok((self.encoded(&recording.cut_to(&merged(spans.to_vec()))?)?, None))
     }
 
     fn checked(&self, encoded: Vec<Encoded>, reliability: &mut Reliability<'_>) -> Result<Vec<Voiceprint>> {

@@ -82,7 +82,8 @@ impl<'a> Sample<'a> {
             say(&format!("{}: {spans}", path.display()));
             warnings.extend_from_slice(&spans.warnings);
         }
-        let voices = model.warning_of_voices(&recording)?;
+        // Spans are the user's word that there is one voice.
+        let voices = if spans.is_none() { model.warning_of_voices(&recording)? } else { None };
         warnings.iter().for_each(|warning| warn(warning));
         let mut sample = Self { path, options, spans, voiceprint: model.encode(&recording)?, voices, warnings };
         for measure in model.unknown_measures(&sample.voiceprint) {
