@@ -1,3 +1,4 @@
+#!/usr/bin/env bash
 # Trains a small system on corpus/ with Kaldi's programs. It goes into exp/, and as text into text/.
 # The scores of the test trials go to kaldi.scores.
 set -euo pipefail
@@ -5,13 +6,14 @@ export LC_ALL=C
 mkdir -p exp/conf text
 printf '%s\n' --num-ceps=12 '--high-freq=-400  # below the Nyquist frequency' --dither=0 --window-type=hamming >exp/conf/mfcc.conf
 printf '%s\n' --vad-energy-threshold=5.5 --vad-frames-context=1 >exp/conf/vad.conf
-echo --delta-window=3 --delta-order=1 >exp/delta_opts
+deltas=(--delta-window=3 --delta-order=1)
+echo "${deltas[@]}" >exp/delta_opts
 
 for set in train test; do
   awk '{print $1, "corpus/audio/" $2 "/" $1 ".wav"}' corpus/$set/utt2spk | sort >$set.scp
   compute-mfcc-feats --config=exp/conf/mfcc.conf scp:$set.scp ark:$set.mfcc
   compute-vad --config=exp/conf/vad.conf ark:$set.mfcc ark:$set.vad
-  add-deltas $(cat exp/delta_opts) ark:$set.mfcc ark:- |
+  add-deltas "${deltas[@]}" ark:$set.mfcc ark:- |
     apply-cmvn-sliding --norm-vars=false --center=true --cmn-window=300 ark:- ark:- |
     select-voiced-frames ark:- ark,s,cs:$set.vad ark:$set.feats
 done

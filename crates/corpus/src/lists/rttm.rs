@@ -193,7 +193,8 @@ fn speaker_in(cells: &[&str]) -> Option<String> {
         _ => return None,
     };
     // A whole number may be a word, as in `Speaker 1`.
-    let is_word = |cell: &&&str| !is_missing(cell) && !(is_confidence(cell) && cell.contains(['.', ',']));
-    let words: Vec<&str> = [name].into_iter().chain(rest.iter().take_while(is_word)).copied().collect();
+    let ends_name = |cell: &str| is_missing(cell) || (is_confidence(cell) && cell.contains(['.', ',']));
+    let mut words = vec![*name];
+    words.extend(rest.iter().take_while(|cell| !ends_name(cell)));
     Some(words.join(" "))
 }
