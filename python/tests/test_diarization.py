@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from conftest import TINY
@@ -36,12 +38,23 @@ def annotation(turns):
     return whole
 
 
+def has_tie(reference, hypothesis):
+    """Whether two pairings share the most time. They have one DER, but may differ in JER."""
+    shared = np.zeros((5, 5))
+    shared[: len(reference.labels()), : len(hypothesis.labels())] = reference * hypothesis
+    totals = {}
+    for partners in itertools.permutations(range(5)):
+        pairs = tuple(pair for pair in enumerate(partners) if shared[pair] > 0)
+        totals[pairs] = round(sum(shared[pair] for pair in pairs), 6)
+    return list(totals.values()).count(max(totals.values())) > 1
+
+
 @pytest.mark.parametrize("skip_overlap", [False, True])
 @pytest.mark.parametrize("collar", [0, 0.25])
 def test_the_error_rates_are_those_of_pyannote(random, collar, skip_overlap):
     their_der = DiarizationErrorRate(collar=2 * collar, skip_overlap=skip_overlap)
     their_jer = JaccardErrorRate(collar=2 * collar, skip_overlap=skip_overlap)
-    references, hypotheses, scored, expected = {}, {}, {}, {}
+    references, hypotheses, scored, expected, jers = {}, {}, {}, {}, {}
     for name in map(str, range(60)):
         references[name] = random_turns(random, random.integers(1, 4)) + [(100, 103, "last")]
         hypotheses[name] = random_turns(random, random.integers(1, 6))
@@ -50,12 +63,20 @@ def test_the_error_rates_are_those_of_pyannote(random, collar, skip_overlap):
         uem = Timeline([Segment(*span) for span in scored[name]])
         parts = their_der(*sides, uem=uem, detailed=True)
         rates = [parts[part] / parts["total"] for part in ("missed detection", "false alarm", "confusion")]
-        expected[name] = [*rates, their_jer(*sides, uem=uem)]
+        expected[name] = rates
+        if not has_tie(*their_jer.uemify(*sides, uem=uem, collar=2 * collar, skip_overlap=skip_overlap)):
+            jers[name] = their_jer(*sides, uem=uem)
 
     ours = ivlab.der(references, hypotheses, collar=collar, skip_overlap=skip_overlap, uem=scored)
     for name, one in ours.recordings.items():
-        assert [one.missed, one.false_alarm, one.confusion, one.jer] == pytest.approx(expected[name], abs=1e-5), name
-    assert (ours.der, ours.jer) == pytest.approx((abs(their_der), abs(their_jer)), abs=1e-6)
+        assert [one.missed, one.false_alarm, one.confusion] == pytest.approx(expected[name], abs=1e-5), name
+    assert ours.der == pytest.approx(abs(their_der), abs=1e-6)
+
+    untied = {name: scored[name] for name in jers}
+    with pytest.warns(UserWarning, match="not in the UEM"):
+        ours = ivlab.der(references, hypotheses, collar=collar, skip_overlap=skip_overlap, uem=untied)
+    assert {name: one.jer for name, one in ours.recordings.items()} == pytest.approx(jers, abs=1e-5)
+    assert len(jers) >= 40 and ours.jer == pytest.approx(abs(their_jer), abs=1e-6)
 
 
 def test_turns_are_files_mappings_or_lists(tmp_path):

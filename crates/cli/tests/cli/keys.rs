@@ -209,7 +209,7 @@ const CHANGES: &[(&str, &[&str])] = &[
 
 /// The same for the task of diarization.
 const DIARIZATION_RECIPE: &str =
-    "tasks = ['diarization']\ncalibration.folds = 1\nconversations.count = 4\ntune.fb = [1, 2]";
+    "tasks = ['diarization']\ncalibration.folds = 1\nconversations.count = 6\ntune.fb = [1, 2]";
 
 const DIARIZATION_CHANGES: &[(&str, &[&str])] = &[
     (
@@ -218,7 +218,7 @@ const DIARIZATION_CHANGES: &[(&str, &[&str])] = &[
             "diarization.window=1.0",
             "diarization.shift=0.5",
             "diarization.longest_pause=1.0",
-            "conversations.count=6",
+            "conversations.count=8",
             "conversations.most_speakers=1",
             "conversations.reference_speech=false",
         ],

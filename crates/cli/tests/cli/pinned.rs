@@ -38,8 +38,9 @@ const PINNED: [Pin; 15] = [
     Pin { stage: "calibration", revision: 3, signature: 10.91064 },
     Pin { stage: "import", revision: 2, signature: 8.61208 },
     Pin { stage: "crops", revision: 1, signature: 7.46247 },
-    Pin { stage: "windows", revision: 1, signature: 27.62364 },
-    Pin { stage: "tuning", revision: 1, signature: 2.17826 },
+    Pin { stage: "windows", revision: 1, signature: 28.48395 },
+    Pin { stage: "tuning", revision: 1, signature: 2.37291 },
+    // Its turns are text, so only its revision is pinned.
     Pin { stage: "diarization", revision: 1, signature: 0.0 },
 ];
 
