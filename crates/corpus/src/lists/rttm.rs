@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ivlab_diarization::{Turn, TurnsByRecording, check_span};
 
 use super::spans::{cells, letters, read_turns, seconds};
-use super::text::{Blocks, composed};
+use super::text::{Block, Blocks, composed};
 use super::values::decimal;
 use crate::{Error, Result, atomic};
 
@@ -27,7 +27,8 @@ const OTHER_RECORDS: [&str; 13] = [
     "SPKR-INFO",
     "SU",
 ];
-const MISSING: [&str; 3] = ["<NA>", "NA", "-"];
+const MISSING: &str = "<NA>";
+const SPELLINGS_OF_MISSING: [&str; 3] = [MISSING, "NA", "-"];
 /// What starts a comment after a record. `#` needs its blank, because a speaker may be `Speaker #1`.
 const COMMENT_MARKS: [&str; 4] = [" ;;", "\t;;", " # ", "\t# "];
 /// The labels of regions without speech.
@@ -43,21 +44,28 @@ pub type SpansByRecording = BTreeMap<String, Vec<[f64; 2]>>;
 pub fn read(path: &Path) -> Result<TurnsByRecording> {
     let mut all = TurnsByRecording::new();
     for file in files(path, &["rttm"])? {
-        let remedy =
-            "write `SPEAKER RECORDING 1 START DURATION <NA> <NA> NAME <NA> <NA>`, in seconds that are not negative";
-        for_each_record(&file, "a line is not a turn", remedy, |cells| {
-            if OTHER_RECORDS.iter().any(|kind| kind.eq_ignore_ascii_case(cells[0])) {
-                return Some(());
-            }
-            let (recording, turn) = parse_turn(cells)?;
+        for (recording, turn) in turns_in(&file, Blocks::open(&file)?)? {
             all.entry(recording).or_default().extend((turn.end > turn.start).then_some(turn));
-            Some(())
-        })?;
+        }
     }
     for turns in all.values_mut() {
         turns.sort_by(|first, second| first.start.total_cmp(&second.start));
     }
     Ok(all)
+}
+
+/// Each `SPEAKER` record's recording and turn, in the `blocks` of the file at `path`.
+pub(super) fn turns_in(path: &Path, blocks: impl Iterator<Item = Result<Block>>) -> Result<Vec<(String, Turn)>> {
+    let remedy =
+        "write `SPEAKER RECORDING 1 START DURATION <NA> <NA> NAME <NA> <NA>`, in seconds that are not negative";
+    let mut turns = Vec::new();
+    for_each_record(path, blocks, "a line is not a turn", remedy, |cells| {
+        if !OTHER_RECORDS.iter().any(|kind| kind.eq_ignore_ascii_case(cells[0])) {
+            turns.push(parse_turn(cells)?);
+        }
+        Some(())
+    })?;
+    Ok(turns)
 }
 
 /// Writes an RTTM file, with times to the millisecond. A blank in a name becomes `_`.
@@ -91,7 +99,8 @@ pub fn as_cell(name: &str) -> String {
 pub fn read_uem(path: &Path) -> Result<SpansByRecording> {
     let mut all = SpansByRecording::new();
     for file in files(path, &["uem"])? {
-        for_each_record(&file, "a line is not a span", "write `RECORDING 1 START END`, in seconds", |cells| {
+        let remedy = "write `RECORDING 1 START END`, in seconds";
+        for_each_record(&file, Blocks::open(&file)?, "a line is not a span", remedy, |cells| {
             let [recording, _, start, end] = cells else { return None };
             let span = [seconds(start)?, seconds(end)?];
             check_span(span).ok()?;
@@ -141,10 +150,16 @@ pub fn files(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
 
 /// Shows `read` the cells of each line. Lines that it refuses are an error, except titles and headings above the first
 /// record, which have no two numbers in a row.
-fn for_each_record(path: &Path, fault: &str, remedy: &str, mut read: impl FnMut(&[&str]) -> Option<()>) -> Result<()> {
+fn for_each_record(
+    path: &Path,
+    blocks: impl Iterator<Item = Result<Block>>,
+    fault: &str,
+    remedy: &str,
+    mut read: impl FnMut(&[&str]) -> Option<()>,
+) -> Result<()> {
     let mut first_heading = None;
     let mut has_records = false;
-    for block in Blocks::open(path)? {
+    for block in blocks {
         for (line, text) in block?.lines().filter(|(_, text)| !text.trim_start().starts_with(";;")) {
             let comment = COMMENT_MARKS.iter().filter_map(|mark| text.find(mark)).min();
             let cells = cells(&text[..comment.unwrap_or(text.len())]);
@@ -158,7 +173,7 @@ fn for_each_record(path: &Path, fault: &str, remedy: &str, mut read: impl FnMut(
             let error = Error::new(fault).at(path, line, text).help(remedy);
             let has_times =
                 cells.windows(2).any(|pair| pair.iter().all(|cell| seconds(cell.trim_start_matches('-')).is_some()));
-            if has_records || has_times || cells.contains(&MISSING[0]) {
+            if has_records || has_times || cells.contains(&MISSING) {
                 return Err(error);
             }
             first_heading.get_or_insert(error);
@@ -183,13 +198,13 @@ fn parse_turn(cells: &[&str]) -> Option<(String, Turn)> {
 
 /// The name among the cells that follow the duration. It may have several words.
 fn speaker_in(cells: &[&str]) -> Option<String> {
-    let is_missing = |cell: &str| MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(cell));
+    let is_missing = |cell: &str| SPELLINGS_OF_MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(cell));
     let is_confidence = |cell: &str| decimal(cell).is_some_and(|value| (0.0..=1.0).contains(&value));
     let (name, rest) = match cells {
         [first, _, name, confidence, _] if is_missing(first) && is_confidence(confidence) => (name, &[][..]),
         [first, _, name, rest @ ..] if is_missing(first) => (name, rest),
         // A spreadsheet leaves `<NA>` empty. If there is one all the same, the columns have shifted.
-        [name, rest @ ..] if !cells.contains(&MISSING[0]) => (name, rest),
+        [name, rest @ ..] if !cells.contains(&MISSING) => (name, rest),
         _ => return None,
     };
     // A whole number may be a word, as in `Speaker 1`.

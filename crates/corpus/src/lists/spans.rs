@@ -137,7 +137,7 @@ pub(super) fn read_turns(path: &Path) -> Result<Vec<Turn>> {
     let lines = || blocks.iter().flat_map(Block::lines);
     let is_turn = |text: &str| cells(text).first().is_some_and(|kind| kind.eq_ignore_ascii_case("SPEAKER"));
     if lines().any(|(_, text)| is_turn(text) && cells(text).len() >= 8) {
-        return rttm_turns(path);
+        return rttm_turns(path, blocks);
     }
     let remedy = "write `SPEAKER FILE 1 START DURATION <NA> <NA> LABEL`, or `START END LABEL`, in seconds";
     let mut turns = Vec::new();
@@ -173,11 +173,11 @@ pub(super) fn cells(line: &str) -> Vec<&str> {
     line.split(separates).map(|cell| cell.trim_matches('"')).filter(|cell| !cell.is_empty()).collect()
 }
 
-fn rttm_turns(path: &Path) -> Result<Vec<Turn>> {
+fn rttm_turns(path: &Path, blocks: Vec<Block>) -> Result<Vec<Turn>> {
     let mut turns = Vec::new();
-    for (recording, own) in rttm::read(path)? {
-        for turn in own {
-            turns.push(Turn { recording: Some(recording.clone()), times: turn.span(), label: turn.speaker });
+    for (recording, turn) in rttm::turns_in(path, blocks.into_iter().map(Ok))? {
+        if turn.end > turn.start {
+            turns.push(Turn { recording: Some(recording), times: turn.span(), label: turn.speaker });
         }
     }
     Ok(turns)

@@ -60,6 +60,19 @@ fn regions_of_speech_are_read_or_refused() {
 }
 
 #[test]
+#[cfg(unix)]
+fn regions_of_speech_may_come_through_a_pipe() {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(CLEAN.as_bytes()).unwrap();
+    drop(writer);
+    let speech = rttm::read_speech(format!("/dev/fd/{}", reader.as_raw_fd()).as_ref()).unwrap();
+    assert_eq!(speech["talk"], [[1.0, 5.0]]);
+}
+
+#[test]
 fn a_line_that_is_no_turn_is_shown() {
     let scratch = Scratch::new();
     let faults = [("2.750", "soon"), ("2.750", "NaN"), ("2.750 1.000", "2.750 -1.000"), ("2.750", "1e300")];

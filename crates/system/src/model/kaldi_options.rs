@@ -14,29 +14,29 @@ const FILES: [(&str, Apply); 3] = [("mfcc.conf", apply_mfcc), ("vad.conf", apply
 /// Other scripts of Kaldi change the features by these.
 const UNUSED_FILES: [&str; 3] = ["cmvn_opts", "splice_opts", "final.mat"];
 
-/// Where a folder has one of the option files: in itself, or in its `conf`.
-fn find(folder: &Path, name: &str) -> Option<PathBuf> {
-    [folder.join(name), folder.join("conf").join(name)].into_iter().find(|path| path.exists())
+/// Where a folder has one of the option files: in itself, in its `conf`, or in both. The first is used.
+fn find(folder: &Path, name: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    [folder.join(name), folder.join("conf").join(name)].into_iter().filter(|path| path.exists())
 }
 
 /// The option files that `folder` has.
 pub(super) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    FILES.into_iter().filter_map(|(name, _)| find(folder, name))
+    FILES.into_iter().filter_map(|(name, _)| find(folder, name).next())
 }
 
 /// The settings of the option files in `folder`. Each file that is missing adds a warning.
 pub(super) fn read_features(folder: &Path, warnings: &mut Vec<String>) -> Result<Settings> {
     let mut features = kaldi_defaults();
     for (name, apply) in FILES {
-        let Some(path) = find(folder, name) else {
+        let mut found = find(folder, name);
+        let Some(path) = found.next() else {
             warnings.push(format!(
                 "{} has no {name}, so Kaldi's defaults are taken\n  help: if the system had one, copy it there",
                 folder.display()
             ));
             continue;
         };
-        let other = folder.join("conf").join(name);
-        if other != path && other.exists() {
+        if let Some(other) = found.next() {
             warnings.push(format!("{} is used, and not {}\n  help: remove one", path.display(), other.display()));
         }
         for option in read_kaldi_options(&path)? {
